@@ -1,0 +1,21 @@
+//! Audio in and out.
+
+mod read;
+mod resample;
+mod wav;
+
+use std::path::Path;
+
+pub use read::{Audio, Reader, check_rate, read};
+pub use resample::{resample, resample_quads};
+pub use wav::{Encoding, write_wav};
+
+/// Whether a file's name says that it is audio. Some of these kinds cannot be decoded; they are listed so
+/// that such a file is reported rather than overlooked.
+pub fn is_audio(path: &Path) -> bool {
+    const EXTENSIONS: &[&str] = &[
+        "wav", "wave", "amb", "flac", "ogg", "oga", "mp3", "aac", "m4a", "mp4", "aif", "aiff", "mka", "opus",
+        "webm", "wma",
+    ];
+    crate::files::has_extension(path, EXTENSIONS)
+}

@@ -1,0 +1,187 @@
+//! Decoding audio files.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use symphonia::core::codecs::audio::AudioDecoder;
+use symphonia::core::errors::Error as CodecError;
+use symphonia::core::formats::probe::Hint;
+use symphonia::core::formats::{FormatReader, SeekMode, SeekTo, TrackType};
+use symphonia::core::io::MediaSourceStream;
+use symphonia::core::units::Timestamp;
+
+use crate::channels::Quad;
+use crate::{AtPath, Error, Result, simd};
+
+const RATES_HZ: std::ops::RangeInclusive<u32> = 1000..=768_000;
+
+/// Decoded samples, with full scale at 1. All are finite.
+#[derive(Clone, Debug)]
+pub struct Audio {
+    /// The samples of each channel; there is at least one channel.
+    pub channels: Vec<Vec<f32>>,
+    /// The sample rate.
+    pub rate_hz: u32,
+}
+
+impl Audio {
+    /// The channels with these indices, sample by sample.
+    pub fn quads(&self, indices: [usize; 4]) -> Vec<Quad> {
+        let [a, b, c, d] = indices.map(|index| &self.channels[index]);
+        a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d]).collect()
+    }
+}
+
+/// Decodes a whole file, and refuses one that is longer than `limit_s`.
+pub fn read(path: &Path, limit_s: f64) -> Result<Audio> {
+    let mut reader = Reader::open(path)?;
+    let limit = (limit_s * f64::from(reader.rate_hz)) as usize;
+    let too_long = || Error::input(path, format!("is longer than the limit of {limit_s} s"));
+    if reader.len_samples.is_some_and(|len| len > limit as u64) {
+        return Err(too_long());
+    }
+    let audio = reader.read(0, limit + 1)?;
+    if audio.channels[0].len() > limit { Err(too_long()) } else { Ok(audio) }
+}
+
+/// An open audio file.
+pub struct Reader {
+    /// The sample rate.
+    pub rate_hz: u32,
+    /// The number of channels, if the header says.
+    pub channel_count: Option<usize>,
+    /// The length, if the header says.
+    pub len_samples: Option<u64>,
+    path: PathBuf,
+    track_id: u32,
+    container: Box<dyn FormatReader>,
+    decoder: Box<dyn AudioDecoder>,
+}
+
+impl Reader {
+    /// Reads the header.
+    pub fn open(path: &Path) -> Result<Self> {
+        let stream = MediaSourceStream::new(Box::new(File::open(path).at(path)?), Default::default());
+        let container = symphonia::default::get_probe()
+            .probe(&Hint::new(), stream, Default::default(), Default::default())
+            .map_err(|error| undecodable(path, error))?;
+        let no_audio = || Error::input(path, "has no audio track");
+        let track = container.default_track(TrackType::Audio).ok_or_else(no_audio)?;
+        let parameters = track.codec_params.as_ref().and_then(|all| all.audio()).ok_or_else(no_audio)?;
+        let rate_hz = parameters.sample_rate.unwrap_or(0);
+        check_rate(path, rate_hz.into())?;
+        let decoder = symphonia::default::get_codecs()
+            .make_audio_decoder(parameters, &Default::default())
+            .map_err(|error| undecodable(path, error))?;
+        Ok(Self {
+            rate_hz,
+            channel_count: parameters.channels.as_ref().map(|channels| channels.count()),
+            len_samples: track.num_frames,
+            path: path.to_owned(),
+            track_id: track.id,
+            container,
+            decoder,
+        })
+    }
+
+    /// Decodes `count` samples from sample `start` on, or as many as there are. Call it once.
+    pub fn read(&mut self, start: u64, count: usize) -> Result<Audio> {
+        let mut channels = self.decode(start, count).map_err(|error| undecodable(&self.path, error))?;
+        if channels.first().is_none_or(Vec::is_empty) {
+            return Err(Error::input(&self.path, "has no samples"));
+        }
+        if channels.iter().any(|channel| !simd::peak(channel).is_finite()) {
+            return Err(Error::input(&self.path, "has NaN or infinite samples"));
+        }
+        channels.iter_mut().for_each(|channel| channel.truncate(count));
+        Ok(Audio { channels, rate_hz: self.rate_hz })
+    }
+
+    fn decode(&mut self, start: u64, count: usize) -> Result<Vec<Vec<f32>>, CodecError> {
+        let mut to_skip = 0;
+        if start > 0 {
+            let target = SeekTo::Timestamp { ts: Timestamp::new(start as i64), track_id: self.track_id };
+            let landed = self.container.seek(SeekMode::Accurate, target)?;
+            to_skip = (landed.required_ts.get() - landed.actual_ts.get()).max(0) as usize;
+        }
+        let expected = self.len_samples.map_or(0, |len| count.min(len.saturating_sub(start) as usize));
+        let (mut channels, mut decoded) = (Vec::<Vec<f32>>::new(), Vec::<Vec<f32>>::new());
+        while channels.first().map_or(0, Vec::len) < count {
+            let packet = match self.container.next_packet() {
+                Ok(Some(packet)) if packet.track_id == self.track_id => packet,
+                Ok(Some(_)) => continue,
+                Ok(None) => break,
+                // A file that was written to a pipe states no length, and simply ends.
+                Err(error) if is_early_end(&error) && self.len_samples.is_none() => break,
+                Err(error) => return Err(error),
+            };
+            self.decoder.decode(&packet)?.copy_to_vecs_planar(&mut decoded);
+            if channels.is_empty() {
+                channels.resize_with(decoded.len(), || Vec::with_capacity(expected));
+            } else if channels.len() != decoded.len() {
+                return Err(CodecError::Unsupported("the number of channels changes"));
+            }
+            let skipped = to_skip.min(decoded.first().map_or(0, Vec::len));
+            to_skip -= skipped;
+            for (channel, samples) in channels.iter_mut().zip(&decoded) {
+                channel.extend_from_slice(&samples[skipped..]);
+            }
+        }
+        Ok(channels)
+    }
+}
+
+/// Refuses a sample rate that no audio has.
+pub fn check_rate(path: &Path, rate_hz: f64) -> Result<u32> {
+    let whole = rate_hz.round() as u32;
+    if RATES_HZ.contains(&whole) {
+        return Ok(whole);
+    }
+    let (lowest, highest) = RATES_HZ.into_inner();
+    Err(Error::input(path, format!("has a sample rate of {rate_hz} Hz, outside {lowest} to {highest}")))
+}
+
+fn is_early_end(error: &CodecError) -> bool {
+    matches!(error, CodecError::IoError(cause) if cause.kind() == ErrorKind::UnexpectedEof)
+}
+
+fn undecodable(path: &Path, error: CodecError) -> Error {
+    if is_early_end(&error) {
+        Error::input(path, "is cut short")
+    } else {
+        Error::input(path, format!("cannot be decoded as audio ({error})"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ramp_file(folder: &Path) -> PathBuf {
+        let path = folder.join("ramp.wav");
+        let spec =
+            hound::WavSpec { channels: 2, sample_rate: 8000, bits_per_sample: 24, sample_format: hound::SampleFormat::Int };
+        let mut writer = hound::WavWriter::create(&path, spec).unwrap();
+        (0..8000).flat_map(|i| [i, -i]).for_each(|sample| writer.write_sample(sample).unwrap());
+        path
+    }
+
+    #[test]
+    fn a_span_starts_on_the_very_sample() {
+        let folder = tempfile::tempdir().unwrap();
+        let audio = Reader::open(&ramp_file(folder.path())).unwrap().read(5001, 2).unwrap();
+        let step = 2f32.powi(-23);
+        assert_eq!(audio.channels, [[5001.0 * step, 5002.0 * step], [-5001.0 * step, -5002.0 * step]]);
+    }
+
+    #[test]
+    fn long_and_truncated_files_are_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = ramp_file(folder.path());
+        assert_eq!(read(&path, 1.0).unwrap().channels[1].len(), 8000);
+        assert!(read(&path, 0.5).unwrap_err().to_string().contains("longer than"));
+        File::options().write(true).open(&path).unwrap().set_len(30_000).unwrap();
+        assert!(read(&path, 1.0).unwrap_err().to_string().contains("ramp.wav: is cut short"));
+    }
+}

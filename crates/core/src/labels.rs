@@ -1,0 +1,52 @@
+//! Reference labels in the CSV form of DCASE.
+
+use std::fmt::Write;
+
+/// One active source in one frame of 100 ms.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Label {
+    /// The frame, counted from 0.
+    pub frame: u32,
+    /// The index in the class list.
+    pub class: u32,
+    /// Tells sources apart within a file.
+    pub source: u32,
+    /// Counter-clockwise from the front.
+    pub azimuth_deg: f64,
+    /// Upwards from the horizon.
+    pub elevation_deg: f64,
+    /// From the microphone, if known.
+    pub distance_m: Option<f64>,
+}
+
+impl Label {
+    fn distance_cm(&self) -> Option<i64> {
+        self.distance_m.map(|metres| (100.0 * metres).round() as i64)
+    }
+}
+
+/// Rows of frame, class, source, azimuth, elevation and, where known, distance in cm: whole numbers, no header.
+pub fn to_csv(labels: &[Label]) -> String {
+    let mut csv = String::new();
+    for label @ Label { frame, class, source, .. } in labels {
+        let (azimuth, elevation) = (label.azimuth_deg.round() as i64, label.elevation_deg.round() as i64);
+        let written = match label.distance_cm() {
+            Some(distance) => writeln!(csv, "{frame},{class},{source},{azimuth},{elevation},{distance}"),
+            None => writeln!(csv, "{frame},{class},{source},{azimuth},{elevation}"),
+        };
+        written.expect("a String takes any text");
+    }
+    csv
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_have_five_or_six_whole_numbers() {
+        let near = Label { frame: 7, class: 2, source: 1, azimuth_deg: -0.2, elevation_deg: 9.6, distance_m: Some(1.678) };
+        assert_eq!(to_csv(&[near]), "7,2,1,0,10,168\n");
+        assert_eq!(to_csv(&[Label { distance_m: None, ..near }]), "7,2,1,0,10\n");
+    }
+}

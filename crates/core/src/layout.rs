@@ -1,0 +1,100 @@
+//! Where the files of a dataset lie.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::channels::Array;
+
+/// The kinds of audio that a dataset holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// First-order Ambisonics.
+    Foa,
+    /// The tetrahedral array.
+    Mic,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: [Self; 2] = [Self::Foa, Self::Mic];
+
+    /// The four channels that this format is made from.
+    pub fn array(self) -> Array {
+        match self {
+            Self::Foa => Array::Foa,
+            Self::Mic => Array::Mic,
+        }
+    }
+
+    /// The number of channels in a file.
+    pub fn channels(self) -> usize {
+        4
+    }
+
+    /// The folder, below a dataset's root, that has a folder of audio for each subset.
+    pub fn audio_folder(self) -> String {
+        format!("{self}_dev")
+    }
+
+    /// The same for labels.
+    pub fn label_folder(self) -> &'static str {
+        "metadata_dev"
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.array().fmt(f)
+    }
+}
+
+/// The folder, below a dataset's root, in which seldgen records how each subset was made.
+pub const PROVENANCE_FOLDER: &str = "seldgen";
+
+/// The fold that DCASE has tested on since 2022.
+pub const TEST_FOLD: u8 = 4;
+
+/// The paths of one subset of a dataset.
+#[derive(Clone, Debug)]
+pub struct SubsetPaths {
+    /// The dataset's folder.
+    pub root: PathBuf,
+    /// The subset's name.
+    pub subset: String,
+}
+
+impl SubsetPaths {
+    /// The paths of `subset` in the dataset at `root`.
+    pub fn new(root: &Path, subset: &str) -> Self {
+        Self { root: root.to_owned(), subset: subset.to_owned() }
+    }
+
+    /// The name of a mixture's files. The official baselines read the fold from its fifth letter and ignore
+    /// folders, so the subset is part of it.
+    pub fn stem(&self, fold: u8, room_number: u32, mixture_number: u32) -> String {
+        format!("fold{fold}_room{room_number}_mix{mixture_number:05}_{}", self.subset)
+    }
+
+    /// The folder of the subset's audio.
+    pub fn audio_folder(&self, format: Format) -> PathBuf {
+        self.root.join(format.audio_folder()).join(&self.subset)
+    }
+
+    /// The folder of the subset's labels.
+    pub fn label_folder(&self, format: Format) -> PathBuf {
+        self.root.join(format.label_folder()).join(&self.subset)
+    }
+
+    /// The folder that records how the subset was made.
+    pub fn provenance(&self) -> PathBuf {
+        self.root.join(PROVENANCE_FOLDER).join(&self.subset)
+    }
+
+    /// The subset's class list.
+    pub fn classes(&self) -> PathBuf {
+        self.provenance().join("classes.toml")
+    }
+}

@@ -1,0 +1,88 @@
+//! Plain loops, compiled for the vector instructions that the processor turns out to have.
+
+/// Runs `work` with the widest available instructions. Only code that is inlined into it gains, so mark the
+/// closure `#[inline(always)]`. Results do not depend on the instruction set.
+#[inline(always)]
+pub fn widest<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+const LANES: usize = 16;
+
+/// Folds `term` of each item into [`LANES`] separate accumulators, which is what lets the loop vectorise.
+#[inline(always)]
+fn fold_lanes<T: Copy>(items: &[T], term: impl Fn(T) -> f32, fold: impl Fn(f32, f32) -> f32) -> [f32; LANES] {
+    let mut lanes = [0.0; LANES];
+    let (groups, rest) = items.as_chunks::<LANES>();
+    for group in groups {
+        for lane in 0..LANES {
+            lanes[lane] = fold(lanes[lane], term(group[lane]));
+        }
+    }
+    for (lane, &item) in lanes.iter_mut().zip(rest) {
+        *lane = fold(*lane, term(item));
+    }
+    lanes
+}
+
+/// The sum of `term` over the items.
+#[inline]
+pub fn sum_by<T: Copy>(items: &[T], term: impl Fn(T) -> f32) -> f64 {
+    widest(
+        #[inline(always)]
+        || {
+            let mut total = 0.0;
+            // Short runs in f32 lose next to nothing; long ones would.
+            for run in items.chunks(4096) {
+                total += f64::from(fold_lanes(run, &term, |sum, term| sum + term).iter().sum::<f32>());
+            }
+            total
+        },
+    )
+}
+
+/// The sum of squares.
+pub fn energy(samples: &[f32]) -> f64 {
+    sum_by(samples, |sample| sample * sample)
+}
+
+/// The largest magnitude. It is not finite if any sample is not.
+pub fn peak(samples: &[f32]) -> f32 {
+    // Magnitudes order as their bits do, with NaN above infinity.
+    widest(
+        #[inline(always)]
+        || f32::from_bits(samples.iter().fold(0, |peak, sample| peak.max(sample.abs().to_bits()))),
+    )
+}
+
+/// Multiplies every sample by `gain`.
+pub fn scale(samples: &mut [f32], gain: f32) {
+    widest(
+        #[inline(always)]
+        || samples.iter_mut().for_each(|sample| *sample *= gain),
+    );
+}
+
+/// Adds `gain` times `source` to `target`.
+pub fn add_scaled(target: &mut [f32], source: &[f32], gain: f32) {
+    widest(
+        #[inline(always)]
+        || target.iter_mut().zip(source).for_each(|(target, source)| *target += gain * source),
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_sum_keeps_its_precision() {
+        assert!((energy(&vec![0.1; 3_000_007]) / 30_000.07 - 1.0).abs() < 1e-5);
+    }
+
+    #[test]
+    fn the_peak_is_a_magnitude_and_shows_nan() {
+        assert_eq!(peak(&[0.25, -0.5, 0.0]), 0.5);
+        assert!(peak(&[1.0, f32::NAN, 2.0]).is_nan());
+    }
+}

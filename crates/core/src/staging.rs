@@ -1,0 +1,101 @@
+//! Writing files so that they appear whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use tempfile::{Builder, NamedTempFile, TempDir};
+
+use crate::{AtPath, Result};
+
+/// A hidden folder in which files are written before they are renamed into place.
+///
+/// It lies apart from the data because the official baselines open every file in a data folder. It is
+/// removed when dropped; one left by a killed process is removed by the next on the same host.
+pub struct Staging {
+    folder: TempDir,
+    _in_use: Option<File>,
+}
+
+impl Staging {
+    /// Makes a staging folder inside `parent`.
+    pub fn new(parent: &Path) -> Result<Self> {
+        fs::create_dir_all(parent).at(parent)?;
+        // Cluster file systems may lock per host only, so another host's folder is never taken for dead.
+        let prefix = format!(".partial-{}.", gethostname::gethostname().to_string_lossy());
+        let _turn = lock_folder(parent);
+        for entry in fs::read_dir(parent).at(parent)?.flatten() {
+            let path = entry.path();
+            let is_ours = entry.file_name().to_string_lossy().strip_prefix(&prefix).is_some_and(|id| !id.contains('.'));
+            if is_ours && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
+                // What cannot be removed only takes up space.
+                let _ = fs::remove_dir_all(&path);
+            }
+        }
+        let folder = Builder::new().prefix(&prefix).tempdir_in(parent).at(parent)?;
+        Ok(Self { _in_use: lock_folder(folder.path()), folder })
+    }
+
+    /// Makes the file `target`, and its folder, from what `fill` writes.
+    pub fn write_with(&self, target: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+        let parent = target.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(parent).at(parent)?;
+        let mut staged = temporary_file(self.folder.path()).at(target)?;
+        fill(staged.as_file_mut()).at(target)?;
+        match staged.persist(target) {
+            // The target's folder is a link to another disk.
+            Err(failed) if failed.error.kind() == ErrorKind::CrossesDevices => {
+                let copy = temporary_file(parent).at(target)?;
+                fs::copy(failed.file.path(), copy.path()).at(target)?;
+                copy.persist(target)
+            }
+            outcome => outcome,
+        }
+        .map(drop)
+        .map_err(io::Error::from)
+        .at(target)
+    }
+
+    /// Makes the file `target` with this content.
+    pub fn write(&self, target: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+        self.write_with(target, |file| file.write_all(content.as_ref()))
+    }
+}
+
+/// Unlike the library's default, the file gets the permissions of any new file, so colleagues can read it.
+fn temporary_file(folder: &Path) -> io::Result<NamedTempFile> {
+    Builder::new().make_in(folder, |path| File::create_new(path))
+}
+
+/// Waits until no other process holds the folder, and holds it until the result is dropped. Returns `None`
+/// where the system cannot lock folders.
+pub fn lock_folder(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|handle| handle.lock().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file() {
+        let root = tempfile::tempdir().unwrap();
+        let (staging, target) = (Staging::new(root.path()).unwrap(), root.path().join("a/b.txt"));
+        staging.write(&target, "old").unwrap();
+        let failed = staging.write_with(&target, |file| file.write_all(b"ne").and(Err(ErrorKind::StorageFull.into())));
+        assert!(failed.unwrap_err().to_string().contains("b.txt"));
+        assert_eq!(fs::read_to_string(&target).unwrap(), "old");
+        drop(staging);
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn only_abandoned_folders_are_cleared() {
+        let root = tempfile::tempdir().unwrap();
+        let live = Staging::new(root.path()).unwrap();
+        let abandoned = Staging::new(root.path()).unwrap().folder.keep();
+        let _next = Staging::new(root.path()).unwrap();
+        assert!(live.folder.path().exists() && !abandoned.exists());
+    }
+}
