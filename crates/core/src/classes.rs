@@ -1,6 +1,6 @@
 //! Class lists: which name has which index.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -47,7 +47,9 @@ impl ClassSet {
                 if name.trim().is_empty() {
                     return Err(format!("class {index} has an empty name"));
                 }
-                if let Some(other) = index_by_key.insert(names::key(name), index).filter(|&other| other != index) {
+                if let Some(other) =
+                    index_by_key.insert(names::key(name), index).filter(|&other| other != index)
+                {
                     return Err(format!("`{name}` names both class {other} and class {index}"));
                 }
             }
@@ -74,29 +76,34 @@ impl ClassSet {
         Self::new(names.into_iter().map(class).collect()).map_err(Error::Setting)
     }
 
+    /// The classes with these names, in alphabetical order. Spellings of one name make one class.
+    pub fn alphabetical<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let mut names = Vec::from_iter(BTreeSet::from_iter(names));
+        names.sort_by_cached_key(|name| names::key(name));
+        names.dedup_by_key(|name| names::key(name));
+        names.sort_by_cached_key(|name| name.to_lowercase());
+        Self::from_names(names)
+    }
+
     /// The list for a library that has these class names: STARSS's indices if all are STARSS classes, else
     /// alphabetical order. A few strangers among STARSS classes are refused, so that a stray folder cannot
     /// renumber the rest.
     pub fn infer<'a>(found: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let mut found: Vec<&str> = found.into_iter().collect();
-        found.sort_by_cached_key(|name| (names::key(name), *name));
-        found.dedup_by_key(|name| names::key(name));
-
+        let found = Self::alphabetical(found)?;
         let mut starss = Self::starss();
-        let strangers: Vec<&str> = found.iter().copied().filter(|name| starss.index_of(name).is_none()).collect();
+        let strangers: Vec<&str> = found.names().filter(|name| starss.index_of(name).is_none()).collect();
         if strangers.is_empty() {
             // Only the indices are inferred; pinning motion is for those who ask for the map.
             starss.classes.iter_mut().for_each(|class| class.moves = None);
             Ok(starss)
-        } else if 2 * strangers.len() < found.len() {
+        } else if 2 * strangers.len() < found.classes.len() {
             Err(Error::Mismatch(format!(
                 "most classes are STARSS classes, but these are not: {}. Use `--classes starss` to leave them \
                  out, or list the classes you want, in order, with --classes",
                 names::list(strangers)
             )))
         } else {
-            found.sort_by_cached_key(|name| name.to_lowercase());
-            Self::from_names(found)
+            Ok(found)
         }
     }
 
@@ -138,7 +145,10 @@ mod tests {
     fn a_part_of_starss_keeps_its_indices() {
         let classes = ClassSet::infer(["waterTap", "Male speech", "doorCupboard"]).unwrap();
         assert_eq!(classes.classes().len(), 13);
-        assert_eq!(["waterTap", "maleSpeech", "door"].map(|name| classes.index_of(name)), [Some(10), Some(1), Some(7)]);
+        assert_eq!(
+            ["waterTap", "maleSpeech", "door"].map(|name| classes.index_of(name)),
+            [Some(10), Some(1), Some(7)]
+        );
     }
 
     #[test]

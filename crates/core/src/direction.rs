@@ -81,7 +81,9 @@ mod tests {
 
     #[test]
     fn axes_are_front_left_up() {
-        for (azimuth, elevation, xyz) in [(0., 0., [1., 0., 0.]), (90., 0., [0., 1., 0.]), (0., 90., [0., 0., 1.])] {
+        for (azimuth, elevation, xyz) in
+            [(0., 0., [1., 0., 0.]), (90., 0., [0., 1., 0.]), (0., 90., [0., 0., 1.])]
+        {
             assert!(length(difference(Direction::from_degrees(azimuth, elevation).xyz(), xyz)) < 1e-12);
         }
     }

@@ -110,7 +110,8 @@ mod tests {
         }
         std::os::unix::fs::symlink(root, root.join("b/loop")).unwrap();
         std::os::unix::fs::symlink(root.join("gone"), root.join("c.wav")).unwrap();
-        let found: Vec<_> = walk(root).unwrap().iter().map(|path| parts_below(root, path).join("/")).collect();
+        let found: Vec<_> =
+            walk(root).unwrap().iter().map(|path| parts_below(root, path).join("/")).collect();
         assert_eq!(found, ["a.wav", "b/2.wav", "c.wav"]);
     }
 }

@@ -45,7 +45,14 @@ mod tests {
 
     #[test]
     fn rows_have_five_or_six_whole_numbers() {
-        let near = Label { frame: 7, class: 2, source: 1, azimuth_deg: -0.2, elevation_deg: 9.6, distance_m: Some(1.678) };
+        let near = Label {
+            frame: 7,
+            class: 2,
+            source: 1,
+            azimuth_deg: -0.2,
+            elevation_deg: 9.6,
+            distance_m: Some(1.678),
+        };
         assert_eq!(to_csv(&[near]), "7,2,1,0,10,168\n");
         assert_eq!(to_csv(&[Label { distance_m: None, ..near }]), "7,2,1,0,10\n");
     }

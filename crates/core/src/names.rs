@@ -25,7 +25,9 @@ pub fn key(name: &str) -> String {
 
 /// The runs of letters and digits in a name, in lower case.
 pub fn words(name: &str) -> impl Iterator<Item = String> {
-    name.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+    name.split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
 }
 
 /// A comma list for a message, cut short if it is long.

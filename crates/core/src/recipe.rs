@@ -36,7 +36,10 @@ impl Recipe {
 
     /// Checks the keys and values against a type.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        self.0.clone().try_into().map_err(|error| Error::Setting(error.to_string().trim_end().replace('\n', " ")))
+        self.0
+            .clone()
+            .try_into()
+            .map_err(|error| Error::Setting(error.to_string().trim_end().replace('\n', " ")))
     }
 
     /// Describes each key whose value differs, as `key is OURS, not THEIRS`.
@@ -63,7 +66,8 @@ fn collect_differences(prefix: &str, ours: &Table, theirs: &Table, found: &mut V
                 collect_differences(&format!("{prefix}{key}."), ours, theirs, found);
             }
             (ours, theirs) if ours != theirs => {
-                let [ours, theirs] = [ours, theirs].map(|value| value.map_or("unset".into(), Value::to_string));
+                let [ours, theirs] =
+                    [ours, theirs].map(|value| value.map_or("unset".into(), Value::to_string));
                 found.push(format!("{prefix}{key} is {ours}, not {theirs}"));
             }
             _ => {}
@@ -109,7 +113,10 @@ mod tests {
     #[test]
     fn later_layers_win_and_tables_merge() {
         let recipe = layered(&["room.size=3", "room.rt60=0.2..1", "room.size=[4, 5]", "name=a=b"]);
-        assert_eq!(recipe.0, "name = 'a=b'\nroom = { size = [4, 5], rt60 = '0.2..1' }".parse::<Table>().unwrap());
+        assert_eq!(
+            recipe.0,
+            "name = 'a=b'\nroom = { size = [4, 5], rt60 = '0.2..1' }".parse::<Table>().unwrap()
+        );
     }
 
     #[test]

@@ -50,7 +50,8 @@ mod tests {
     #[test]
     fn different_routes_give_different_streams() {
         let root = Seed::new(0);
-        let seeds = [root, Seed::new(1), root.at(0), root.named("ab"), root.named("a").named("b"), root.named("")];
+        let seeds =
+            [root, Seed::new(1), root.at(0), root.named("ab"), root.named("a").named("b"), root.named("")];
         let firsts: std::collections::HashSet<u64> =
             seeds.iter().map(|seed| rand::Rng::next_u64(&mut seed.random())).collect();
         assert_eq!(firsts.len(), seeds.len());

@@ -1,10 +1,49 @@
 //! Plain loops, compiled for the vector instructions that the processor turns out to have.
 
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::{Pod, Zeroable};
+
 /// Runs `work` with the widest available instructions. Only code that is inlined into it gains, so mark the
 /// closure `#[inline(always)]`. Results do not depend on the instruction set.
 #[inline(always)]
 pub fn widest<R>(work: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(work)
+}
+
+/// A buffer that starts on a cache line, so that no vector load straddles two.
+pub struct Aligned<T> {
+    lines: Vec<CacheLine>,
+    len: usize,
+    item: PhantomData<T>,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+impl<T: Pod> Aligned<T> {
+    /// `len` zeros.
+    pub fn zeros(len: usize) -> Self {
+        Self { lines: bytemuck::zeroed_vec((len * size_of::<T>()).div_ceil(64)), len, item: PhantomData }
+    }
+}
+
+impl<T: Pod> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &bytemuck::cast_slice(&self.lines)[..self.len]
+    }
+}
+
+impl<T: Pod> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.len]
+    }
 }
 
 const LANES: usize = 16;

@@ -1,6 +1,7 @@
 //! Ranges that a value is drawn from, written `6..30` or, for a fixed value, `20`.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use rand::RngExt;
@@ -28,6 +29,18 @@ impl Span {
     pub fn draw(self, random: &mut Random) -> f64 {
         let value = self.low + (self.high - self.low) * random.random::<f64>();
         ((value * 1000.0).round() / 1000.0).clamp(self.low, self.high)
+    }
+
+    /// Refuses the setting `key` if it reaches outside `allowed`.
+    pub fn require_within(self, key: &str, allowed: RangeInclusive<f64>) -> crate::Result<()> {
+        if allowed.contains(&self.low) && allowed.contains(&self.high) {
+            return Ok(());
+        }
+        Err(crate::Error::Setting(format!(
+            "{key} is {self}, outside {} to {}",
+            allowed.start(),
+            allowed.end()
+        )))
     }
 
     fn checked(low: f64, high: f64) -> Result<Self, String> {
@@ -60,7 +73,11 @@ impl FromStr for Span {
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.low == self.high { write!(f, "{}", self.low) } else { write!(f, "{}..{}", self.low, self.high) }
+        if self.low == self.high {
+            write!(f, "{}", self.low)
+        } else {
+            write!(f, "{}..{}", self.low, self.high)
+        }
     }
 }
 

@@ -26,7 +26,8 @@ impl Staging {
         let _turn = lock_folder(parent);
         for entry in fs::read_dir(parent).at(parent)?.flatten() {
             let path = entry.path();
-            let is_ours = entry.file_name().to_string_lossy().strip_prefix(&prefix).is_some_and(|id| !id.contains('.'));
+            let is_ours =
+                entry.file_name().to_string_lossy().strip_prefix(&prefix).is_some_and(|id| !id.contains('.'));
             if is_ours && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 // What cannot be removed only takes up space.
                 let _ = fs::remove_dir_all(&path);
@@ -82,7 +83,8 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let (staging, target) = (Staging::new(root.path()).unwrap(), root.path().join("a/b.txt"));
         staging.write(&target, "old").unwrap();
-        let failed = staging.write_with(&target, |file| file.write_all(b"ne").and(Err(ErrorKind::StorageFull.into())));
+        let failed =
+            staging.write_with(&target, |file| file.write_all(b"ne").and(Err(ErrorKind::StorageFull.into())));
         assert!(failed.unwrap_err().to_string().contains("b.txt"));
         assert_eq!(fs::read_to_string(&target).unwrap(), "old");
         drop(staging);

@@ -17,6 +17,13 @@ pub struct Column {
     name: &'static str,
 }
 
+impl Column {
+    /// The name that messages use.
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+}
+
 /// A parsed file. Commas, semicolons or tabs may separate its cells; blank rows and anything above the
 /// header are ignored.
 #[derive(Debug)]
@@ -44,14 +51,19 @@ impl Table {
     }
 
     /// As [`Self::read`], from text.
-    pub fn parse<const N: usize>(path: &Path, text: &str, required: [ColumnNames; N]) -> Result<(Self, [Column; N])> {
+    pub fn parse<const N: usize>(
+        path: &Path,
+        text: &str,
+        required: [ColumnNames; N],
+    ) -> Result<(Self, [Column; N])> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut missing = required.to_vec();
         for separator in [',', ';', '\t'] {
             let tidy = without_spaces_before_quotes(&text, separator);
             let mut rows = numbered_rows(&tidy, separator);
             let header = rows.by_ref().take(MAX_TITLE_ROWS).find_map(|(_, cells)| {
-                let header: Vec<_> = cells.iter().map(|cell| names::key(cell.trim_start_matches('#'))).collect();
+                let header: Vec<_> =
+                    cells.iter().map(|cell| names::key(cell.trim_start_matches('#'))).collect();
                 let absent: Vec<_> =
                     required.into_iter().filter(|names| matches(&header, names).is_empty()).collect();
                 if absent.len() < missing.len() {
@@ -69,8 +81,12 @@ impl Table {
                 return Ok((table, columns));
             }
         }
-        let [required, missing] = [&required[..], &missing].map(|all| names::list(all.iter().map(|names| names[0])));
-        Err(Error::input(path, format!("needs a header row with the columns {required}; not found: {missing}")))
+        let [required, missing] =
+            [&required[..], &missing].map(|all| names::list(all.iter().map(|names| names[0])));
+        Err(Error::input(
+            path,
+            format!("needs a header row with the columns {required}; not found: {missing}"),
+        ))
     }
 
     /// Cells beyond the header mean that a separator was part of a value, which shifts the others.
@@ -176,7 +192,8 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Vec<(String, f64)>> {
-        let (table, [file, azimuth]) = Table::parse(Path::new("t.csv"), text, [&["file"], &["azimuth_deg", "azimuth"]])?;
+        let (table, [file, azimuth]) =
+            Table::parse(Path::new("t.csv"), text, [&["file"], &["azimuth_deg", "azimuth"]])?;
         table.rows().map(|row| Ok((row.text(file)?.to_owned(), row.number(azimuth)?))).collect()
     }
 

@@ -55,7 +55,11 @@ impl RigidSphere {
     /// means taken with the signs of one axis of [`CORNERS`]. These four signals are uncorrelated.
     pub fn diffuse_powers(&self) -> (f64, f64) {
         let covariance = |cos_angle: f64| -> f64 {
-            self.0.iter().zip(weighted_legendre(cos_angle)).map(|(mode, weight)| mode.norm_sqr() * weight).sum()
+            self.0
+                .iter()
+                .zip(weighted_legendre(cos_angle))
+                .map(|(mode, weight)| mode.norm_sqr() * weight)
+                .sum()
         };
         let (own, mutual) = (covariance(1.0), covariance(-1.0 / 3.0));
         ((own + 3.0 * mutual) / 4.0, (own - mutual).max(0.0) / 4.0)

@@ -1,0 +1,23 @@
+//! Spatial room responses from TAU-SRIR, SOFA files and WAV folders, behind one type: [`Bank`].
+//!
+//! A bank knows every position at once, but reads responses only when they are asked for, and keeps a bounded
+//! number of them.
+
+mod bank;
+mod check;
+mod direct;
+mod discover;
+mod hdf5;
+mod mat5;
+mod paths;
+mod response;
+mod room;
+mod sofa;
+mod store;
+mod tau;
+mod wav_folder;
+
+pub use bank::{Bank, Request};
+pub use paths::Path;
+pub use response::Response;
+pub use room::{Position, Room};

@@ -160,8 +160,12 @@ mod tests {
 
     fn ramp_file(folder: &Path) -> PathBuf {
         let path = folder.join("ramp.wav");
-        let spec =
-            hound::WavSpec { channels: 2, sample_rate: 8000, bits_per_sample: 24, sample_format: hound::SampleFormat::Int };
+        let spec = hound::WavSpec {
+            channels: 2,
+            sample_rate: 8000,
+            bits_per_sample: 24,
+            sample_format: hound::SampleFormat::Int,
+        };
         let mut writer = hound::WavWriter::create(&path, spec).unwrap();
         (0..8000).flat_map(|i| [i, -i]).for_each(|sample| writer.write_sample(sample).unwrap());
         path

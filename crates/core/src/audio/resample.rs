@@ -82,7 +82,8 @@ impl Plan {
     fn run(&self, samples: &[f32], len_out: usize) -> Vec<f32> {
         let zeros = |len| vec![Complex32::ZERO; len];
         let (mut input, mut output) = (zeros(self.forward.len()), zeros(self.inverse.len()));
-        let mut scratch = zeros(self.forward.get_inplace_scratch_len().max(self.inverse.get_inplace_scratch_len()));
+        let mut scratch =
+            zeros(self.forward.get_inplace_scratch_len().max(self.inverse.get_inplace_scratch_len()));
         let (mut padded_first, mut padded_second) = (Vec::new(), Vec::new());
         let mut resampled = Vec::with_capacity(len_out + 2 * self.hop_out);
         for index in (0..len_out.div_ceil(self.hop_out)).step_by(2) {
@@ -92,7 +93,8 @@ impl Plan {
                 *value = Complex32::new(re, im);
             }
             self.forward.process_with_scratch(&mut input, &mut scratch);
-            let (negative_in, negative_out) = (input.len() - self.negative.len(), output.len() - self.negative.len());
+            let (negative_in, negative_out) =
+                (input.len() - self.negative.len(), output.len() - self.negative.len());
             multiply(&mut output, &input, &self.positive);
             output[self.positive.len()..negative_out].fill(Complex32::ZERO);
             multiply(&mut output[negative_out..], &input[negative_in..], &self.negative);
@@ -132,7 +134,8 @@ pub fn resample_quads(quads: Vec<Quad>, from_hz: u32, to_hz: u32) -> Vec<Quad> {
     if from_hz == to_hz {
         return quads;
     }
-    let channel = |index: usize| resample(&quads.iter().map(|quad| quad[index]).collect::<Vec<_>>(), from_hz, to_hz);
+    let channel =
+        |index: usize| resample(&quads.iter().map(|quad| quad[index]).collect::<Vec<_>>(), from_hz, to_hz);
     super::Audio { channels: (0..4).map(channel).collect(), rate_hz: to_hz }.quads([0, 1, 2, 3])
 }
 

@@ -33,9 +33,15 @@ impl Encoding {
 }
 
 /// Writes interleaved samples at [`RATE_HZ`], with full scale at 1.
-pub fn write_wav(out: &mut impl Write, samples: &[f32], channels: usize, encoding: Encoding) -> io::Result<()> {
+pub fn write_wav(
+    out: &mut impl Write,
+    samples: &[f32],
+    channels: usize,
+    encoding: Encoding,
+) -> io::Result<()> {
     let ((tag, sample_bytes), channels) = (encoding.tag_and_bytes(), channels as u16);
-    let file_bytes = u32::try_from(encoding.file_bytes(samples.len())).map_err(|_| io::ErrorKind::FileTooLarge)?;
+    let file_bytes =
+        u32::try_from(encoding.file_bytes(samples.len())).map_err(|_| io::ErrorKind::FileTooLarge)?;
     let header: [&[u8]; 12] = [
         b"RIFF",
         &(file_bytes - 8).to_le_bytes(),
@@ -56,7 +62,9 @@ pub fn write_wav(out: &mut impl Write, samples: &[f32], channels: usize, encodin
     let mut integers = Vec::new();
     for piece in samples.chunks(1 << 17) {
         match encoding {
-            Encoding::Float32 => out.write_all(&piece.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>())?,
+            Encoding::Float32 => {
+                out.write_all(&piece.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>())?
+            }
             Encoding::Pcm16 => {
                 integers.resize(piece.len(), 0);
                 quantise(piece, &mut integers);
@@ -106,7 +114,8 @@ mod tests {
     #[test]
     fn floats_are_kept_exactly() {
         let bytes = written(Encoding::Float32);
-        let samples: Vec<f32> = hound::WavReader::new(&bytes[..]).unwrap().samples().map(Result::unwrap).collect();
+        let samples: Vec<f32> =
+            hound::WavReader::new(&bytes[..]).unwrap().samples().map(Result::unwrap).collect();
         assert_eq!(samples, SAMPLES);
     }
 }

@@ -1,0 +1,182 @@
+//! Finding the rooms in what the user pointed at, by file names alone.
+
+use std::path::{Path, PathBuf};
+
+use seldgen_core::channels::{Array, Convention};
+use seldgen_core::seed::Seed;
+use seldgen_core::{AtPath, Error, Result, files, names};
+
+use crate::store::Source;
+use crate::{sofa, tau, wav_folder};
+
+/// A SOFA file or a `positions.csv`: one room in one format.
+#[derive(Clone)]
+pub(crate) struct Listing {
+    file: PathBuf,
+    /// The format that the name ends in, as in `hall_mic.sofa` or `hall/foa/positions.csv`.
+    marked: Option<Array>,
+    asked: Option<Convention>,
+}
+
+impl Listing {
+    fn open(&self, convention: Option<Convention>) -> Result<Source> {
+        let open = if files::has_extension(&self.file, &["sofa"]) { sofa::open } else { wav_folder::open };
+        open(&self.file, convention)
+    }
+}
+
+pub(crate) enum Kind {
+    Tau(PathBuf),
+    Single(Listing),
+    Pair { foa: Listing, mic: Listing },
+}
+
+/// A room that has not been opened.
+pub(crate) struct Found {
+    pub name: String,
+    pub number: u32,
+    /// The folder in which the room has its name.
+    place: PathBuf,
+    pub kind: Kind,
+}
+
+impl Found {
+    fn at(file: &Path, asked: Option<Convention>) -> Option<Self> {
+        let folder = file.parent()?;
+        if let Some((number, name)) = tau::room_of(file) {
+            return Some(Self { name, number, place: folder.to_owned(), kind: Kind::Tau(file.to_owned()) });
+        }
+        let (name, mut place) = match files::name(file).to_lowercase().as_str() {
+            "positions.csv" => (files::name(folder), folder.parent().unwrap_or(folder)),
+            _ if files::has_extension(file, &["sofa", "csv"]) => (files::stem(file), folder),
+            _ => return None,
+        };
+        let (start, last_word) = name.rsplit_once(['_', '-', '.', ' ']).unwrap_or(("", &name));
+        let marked = [Array::Foa, Array::Mic]
+            .into_iter()
+            .find(|array| last_word.eq_ignore_ascii_case(&array.to_string()));
+        let name = match marked {
+            None => name.clone(),
+            Some(_) if !start.is_empty() => start.to_owned(),
+            Some(_) => {
+                let name = files::name(place);
+                place = place.parent().unwrap_or(place);
+                name
+            }
+        };
+        let kind = Kind::Single(Listing { file: file.to_owned(), marked, asked });
+        Some(Self { number: number_for(&name), name, place: place.to_owned(), kind })
+    }
+
+    fn answers_to(&self, wanted: &str) -> bool {
+        let key = names::key(wanted);
+        ["", "foa", "mic"].iter().any(|mark| names::key(&self.name) + mark == key)
+            || matches!(&self.kind, Kind::Tau(file) if wanted.parse() == Ok(self.number)
+                || names::key(&files::stem(file)).ends_with(&key) && key.len() > names::key(&self.name).len())
+    }
+
+    /// Opens the room in one format.
+    pub fn open(&self, array: Array) -> Result<Source> {
+        let source = match (&self.kind, array) {
+            (Kind::Tau(file), _) => tau::open(file, self.number, array),
+            (Kind::Pair { foa, .. }, Array::Foa) => {
+                foa.open(foa.asked.filter(|asked| asked.array() == array))
+            }
+            (Kind::Pair { mic, .. }, Array::Mic) => mic.open(Some(Convention::Mic)),
+            (Kind::Single(it), _) => {
+                it.open(it.asked.or((it.marked == Some(Array::Mic)).then_some(Convention::Mic)))
+            }
+        }?;
+        match source.convention.array() {
+            found if found == array => Ok(source),
+            found => Err(source.fault(format!(
+                "is read as {}, so it cannot give {array}. Use `--format {found}`, or --rir-format if it is misread; \
+                 for both formats, give a pair named {1}_foa and {1}_mic",
+                source.convention, self.name
+            ))),
+        }
+    }
+}
+
+/// Five digits, which keeps clear of the room numbers of STARSS and TAU-SRIR.
+pub(crate) fn number_for(name: &str) -> u32 {
+    10_000 + (Seed::new(0).named(&names::key(name)).digest() % 90_000) as u32
+}
+
+/// The rooms of all sources; only the `wanted` ones, unless that list is empty.
+pub(crate) fn rooms(sources: &[(&Path, Option<Convention>)], wanted: &[String]) -> Result<Vec<Found>> {
+    let (mut rooms, mut seen) = (Vec::<Found>::new(), std::collections::HashSet::new());
+    for &(source, asked) in sources {
+        for file in files_in(source)? {
+            if seen.insert(file.canonicalize().at(&file)?) {
+                let expected = "is not a .sofa file, a positions.csv or a rirs_NN_<room>.mat of TAU-SRIR";
+                add(&mut rooms, Found::at(&file, asked).ok_or_else(|| Error::input(&file, expected))?);
+            }
+        }
+    }
+    tell_apart(&mut rooms);
+    if let Some(unknown) = wanted.iter().find(|name| !rooms.iter().any(|room| room.answers_to(name))) {
+        let known = names::list(rooms.iter().map(|room| &room.name));
+        return Err(Error::Mismatch(format!("there is no room `{unknown}`; the rooms are {known}")));
+    }
+    rooms.retain(|room| wanted.is_empty() || wanted.iter().any(|name| room.answers_to(name)));
+    // The order in which the sources were given does not change the mixtures.
+    rooms.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(rooms)
+}
+
+fn files_in(source: &Path) -> Result<Vec<PathBuf>> {
+    // A room is named after its folder, which `.` and `..` do not show.
+    let source =
+        if source.file_name().is_some() { std::path::absolute(source) } else { source.canonicalize() }
+            .at(source)?;
+    if !source.metadata().at(&source)?.is_dir() {
+        return Ok(vec![source]);
+    }
+    let mut found = files::walk(&source)?;
+    found.retain(|file| {
+        tau::room_of(file).is_some()
+            || files::has_extension(file, &["sofa"])
+            || files::name(file).eq_ignore_ascii_case("positions.csv")
+    });
+    if found.is_empty() {
+        let expected = "positions.csv, .sofa files, or TAU-SRIR's rirs_NN_<room>.mat (unzipped)";
+        return Err(Error::input(&source, format!("holds no responses: expected {expected}")));
+    }
+    Ok(found)
+}
+
+/// Adds a room, or joins it to its other format.
+fn add(rooms: &mut Vec<Found>, new: Found) {
+    for room in rooms.iter_mut().filter(|room| room.name == new.name) {
+        if let (Kind::Single(a), Kind::Single(b)) = (&room.kind, &new.kind)
+            && a.marked.zip(b.marked).is_some_and(|(a, b)| a != b)
+            && room.place == new.place
+        {
+            let (foa, mic) = if a.marked == Some(Array::Foa) { (a, b) } else { (b, a) };
+            room.kind = Kind::Pair { foa: foa.clone(), mic: mic.clone() };
+            return;
+        }
+    }
+    rooms.push(new);
+}
+
+/// Puts the folder's name before a name that several rooms have, and a count after it if that is not enough.
+fn tell_apart(rooms: &mut [Found]) {
+    let qualifiers: [fn(&Found, usize) -> String; 2] = [
+        |room, _| format!("{}/{}", files::name(&room.place), room.name),
+        |room, count| format!("{}#{count}", room.name),
+    ];
+    for qualified in qualifiers {
+        let keys: Vec<String> = rooms.iter().map(|room| names::key(&room.name)).collect();
+        for (index, room) in rooms.iter_mut().enumerate() {
+            let namesakes = |among: &[String]| among.iter().filter(|&key| *key == keys[index]).count();
+            if namesakes(&keys) > 1 {
+                room.name = qualified(room, namesakes(&keys[..=index]));
+                if !matches!(room.kind, Kind::Tau(_)) {
+                    room.number = number_for(&room.name);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What each kind of source provides to a bank.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use seldgen_core::channels::{Convention, Quad};
+use seldgen_core::{Error, Result};
+
+use crate::room::Position;
+
+/// The longest response that is read.
+pub(crate) const MAX_RESPONSE_S: f64 = 30.0;
+
+/// A response as a file holds it.
+pub(crate) struct Stored {
+    pub samples: Vec<Quad>,
+    pub rate_hz: u32,
+}
+
+/// Reads the responses of one room in one format.
+pub(crate) trait Store: Send + Sync {
+    /// The responses at these positions, which are one of [`Source::blocks`].
+    fn read(&self, block: Range<usize>) -> Result<Vec<Stored>>;
+
+    /// How a message names the response at a position.
+    fn name(&self, position: usize) -> String;
+}
+
+/// How many of a source's responses are compared with their positions when it is opened.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scrutiny {
+    /// All, so that a single wrong position is found.
+    Every,
+    /// Enough to find a fault of the whole source.
+    Sample,
+}
+
+/// One room in one format, opened.
+pub(crate) struct Source {
+    /// The file that messages about the whole source name.
+    pub file: PathBuf,
+    pub convention: Convention,
+    pub positions: Vec<Position>,
+    /// The positions of each stated trajectory; `None` for a cloud of points.
+    pub trajectories: Option<Vec<Vec<usize>>>,
+    /// Consecutive runs of positions that cost no more to read together than one of them alone.
+    pub blocks: Vec<Range<usize>>,
+    pub scrutiny: Scrutiny,
+    pub store: Box<dyn Store>,
+    pub notices: Vec<String>,
+}
+
+impl Source {
+    /// An error about the source as a whole.
+    pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
+        Error::input(&self.file, cause)
+    }
+}
+
+/// The four channels to take from a response that has `count` of them.
+pub(crate) fn pick_channels(count: usize, convention: Convention) -> Result<[usize; 4], String> {
+    // The Eigenmike capsules that DCASE uses as its tetrahedron.
+    const EIGENMIKE_TETRAHEDRON: [usize; 4] = [5, 9, 25, 21];
+    let is_ambisonic = count >= 4 && count.isqrt().pow(2) == count;
+    match (count, convention) {
+        (1, _) => Err("has 1 channel, but a spatial response needs 4".into()),
+        (2, _) => Err("has 2 channels (binaural or stereo), but a spatial response needs 4".into()),
+        (4, _) => Ok([0, 1, 2, 3]),
+        (32, Convention::Mic) => Ok(EIGENMIKE_TETRAHEDRON),
+        (32, _) => Err("has 32 channels; if they are an Eigenmike's capsules, use `--rir-format mic`".into()),
+        (_, Convention::Mic) => Err(format!("has {count} channels, but mic needs 4, or an Eigenmike's 32")),
+        _ if is_ambisonic => Ok([0, 1, 2, 3]),
+        _ => Err(format!("has {count} channels, but Ambisonics has 4, 9, 16, …")),
+    }
+}
