@@ -1,0 +1,136 @@
+//! Libraries of clips: listed at once, decoded when they are used.
+
+mod clip;
+mod listing;
+pub(crate) mod select;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use rayon::prelude::*;
+use seldgen_core::cache::Cache;
+use seldgen_core::classes::ClassSet;
+use seldgen_core::seed::Seed;
+use seldgen_core::{Error, Result, names};
+
+pub(crate) use self::clip::Clip;
+pub(crate) use self::listing::Entry;
+use self::select::Selection;
+use crate::summary::SkippedClip;
+
+/// 35 minutes of sound.
+const CACHE_BYTES: usize = 192 << 20;
+/// A library within both limits is read whole at the start, which takes a second or two and finds every bad clip.
+const SMALL_LIBRARY_CLIPS: usize = 1000;
+const SMALL_LIBRARY_BYTES: u64 = 64 << 20;
+
+/// The clips of a run, by index.
+pub(crate) struct Library {
+    pub classes: ClassSet,
+    entries: Vec<(usize, Entry)>,
+    index_by_id: HashMap<String, usize>,
+    /// The clips to draw from, for each class that has any.
+    pub groups: Vec<Vec<usize>>,
+    /// Changes with the clips' names, classes and sizes.
+    pub fingerprint: u64,
+    decoded: Cache<usize, Clip>,
+    /// For each clip that was tried, why it is unusable, if it is.
+    verdicts: Mutex<BTreeMap<usize, Option<String>>>,
+}
+
+impl Library {
+    pub fn new(Selection { classes, entries }: Selection) -> Result<Self> {
+        let sizes: Vec<u64> =
+            entries.par_iter().map(|(_, entry)| entry.path.metadata().map_or(0, |file| file.len())).collect();
+        let mut groups = vec![Vec::new(); classes.classes().len()];
+        let mut hash = Seed::new(0);
+        for (index, (class, entry)) in entries.iter().enumerate() {
+            groups[*class].push(index);
+            hash = hash.named(&entry.id).at(*class as u64).at(sizes[index]);
+        }
+        groups.retain(|group| !group.is_empty());
+        let index_by_id =
+            entries.iter().enumerate().map(|(index, (_, entry))| (entry.id.clone(), index)).collect();
+        let (decoded, verdicts) = (Cache::new(CACHE_BYTES), Mutex::default());
+        let mut library =
+            Self { classes, entries, index_by_id, groups, fingerprint: hash.digest(), decoded, verdicts };
+        if sizes.len() <= SMALL_LIBRARY_CLIPS && sizes.iter().sum::<u64>() <= SMALL_LIBRARY_BYTES {
+            library.drop_unusable()?;
+        }
+        Ok(library)
+    }
+
+    fn drop_unusable(&mut self) -> Result<()> {
+        let is_usable: Vec<bool> =
+            (0..self.entries.len()).into_par_iter().map(|index| self.usable(index).is_some()).collect();
+        if let Some(group) = self.groups.iter().find(|group| !group.iter().any(|&index| is_usable[index])) {
+            return Err(self.no_usable_clip(group[0]));
+        }
+        self.groups.iter_mut().for_each(|group| group.retain(|&index| is_usable[index]));
+        self.refuse_if_many_are_bad()
+    }
+
+    /// Skipping is for the odd bad file. When a fifth of those tried are bad, something else is wrong.
+    pub fn refuse_if_many_are_bad(&self) -> Result<()> {
+        let (skipped, tried) = (self.skipped(), self.verdicts().len());
+        if skipped.len() <= 2 || 5 * skipped.len() <= tried {
+            return Ok(());
+        }
+        let examples = names::list(skipped.iter().take(5).map(|clip| format!("\n  {}", clip.cause)));
+        Err(Error::Mismatch(format!(
+            "{} of the {tried} clips tried are unusable, among them:{examples}",
+            skipped.len()
+        )))
+    }
+
+    /// The error for a class in which `example` and all other clips are unusable.
+    pub fn no_usable_clip(&self, example: usize) -> Error {
+        let cause = self.verdicts().get(&example).cloned().flatten().unwrap_or_default();
+        Error::Mismatch(format!("class `{}` has no usable clip. {cause}", self.class_name(example)))
+    }
+
+    pub fn entry(&self, index: usize) -> &Entry {
+        &self.entries[index].1
+    }
+
+    pub fn class(&self, index: usize) -> usize {
+        self.entries[index].0
+    }
+
+    pub fn class_name(&self, index: usize) -> &str {
+        &self.classes.classes()[self.class(index)].name
+    }
+
+    pub fn index_of(&self, id: &str) -> Option<usize> {
+        self.index_by_id.get(id).copied()
+    }
+
+    pub fn clip(&self, index: usize) -> Result<Arc<Clip>> {
+        let path = &self.entry(index).path;
+        self.decoded.get_or_try(index, || {
+            Clip::new(clip::decode(path)?).ok_or_else(|| Error::input(path, "is silent"))
+        })
+    }
+
+    /// As [`Self::clip`], but a fault is noted for the summary.
+    pub fn usable(&self, index: usize) -> Option<Arc<Clip>> {
+        if let Some(Some(_fault)) = self.verdicts().get(&index) {
+            return None;
+        }
+        let outcome = self.clip(index);
+        self.verdicts().insert(index, outcome.as_ref().err().map(Error::to_string));
+        outcome.ok()
+    }
+
+    /// The clips that have proved unusable so far.
+    pub fn skipped(&self) -> Vec<SkippedClip> {
+        let skipped = |(&index, fault): (&usize, &Option<String>)| {
+            Some(SkippedClip { clip: self.entry(index).id.clone(), cause: fault.clone()? })
+        };
+        self.verdicts().iter().filter_map(skipped).collect()
+    }
+
+    fn verdicts(&self) -> MutexGuard<'_, BTreeMap<usize, Option<String>>> {
+        self.verdicts.lock().expect("nothing panics while holding the list")
+    }
+}

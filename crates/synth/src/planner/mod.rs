@@ -1,0 +1,101 @@
+//! Drawing the events of a scene.
+
+mod deck;
+mod motion;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use rand::RngExt;
+use seldgen_core::Result;
+use seldgen_core::seed::Seed;
+use seldgen_rirs::Room;
+
+use self::deck::Deck;
+use self::timeline::{Timeline, Wish};
+use crate::clips::Library;
+use crate::plan::Event;
+use crate::settings::{Settings, frames};
+
+/// The index of a mixture's room. Rooms are dealt evenly.
+pub(crate) fn room_of(settings: &Settings, room_count: usize, mixture: u32) -> usize {
+    deck::in_shuffled_rounds(settings.root_seed().named("rooms"), room_count, mixture.into())
+}
+
+/// Draws events from one library: the labelled ones, or the interferers.
+pub(crate) struct Planner {
+    seed: Seed,
+    deck: Deck,
+    timeline: Timeline,
+    max_frames: u32,
+}
+
+impl Planner {
+    pub fn new(settings: &Settings, library: &Library, purpose: &str, polyphony: u32) -> Result<Self> {
+        let seed = settings.root_seed().named(purpose);
+        let layers = if settings.same_class_overlap {
+            polyphony as usize
+        } else {
+            library.groups.len().min(polyphony as usize)
+        };
+        let timeline = Timeline {
+            frames: frames(settings.duration),
+            layers,
+            min_gap_frames: frames(settings.min_gap_s),
+        };
+        let max_frames = frames(settings.max_event_s).min(timeline.frames);
+        let frames_per_mixture = settings.busy * layers as f64 * f64::from(timeline.frames);
+        let deck = Deck::new(library, seed.named("deck"), frames_per_mixture, max_frames)?;
+        Ok(Self { seed, deck, timeline, max_frames })
+    }
+
+    /// The events of the mixture with this index, by onset. They keep away from those of `beside`.
+    pub fn events(
+        &self,
+        settings: &Settings,
+        library: &Library,
+        room: &Room,
+        mixture: u32,
+        beside: &[Event],
+    ) -> Result<Vec<Event>> {
+        let (hand, seed) = (self.deck.hand(library, mixture)?, self.seed.at(mixture.into()));
+        let wish = |card: usize| Wish {
+            frames: hand[card].1.frames().min(self.max_frames),
+            bundle: if settings.same_class_overlap { card } else { library.class(hand[card].0) },
+        };
+        let wishes: Vec<Wish> = (0..hand.len()).map(wish).collect();
+
+        let mut events: Vec<Event> = Vec::new();
+        for (card, slot) in self.timeline.arrange(&wishes, &mut seed.named("times").random()) {
+            // Separate streams, so that switching motion on changes nothing else about a scene.
+            let [mut sound, mut space] =
+                ["sound", "space"].map(|purpose| seed.named(purpose).at(card as u64).random());
+            let ((index, clip), slot_frames) = (&hand[card], slot.end - slot.start);
+            let excerpt = clip.excerpt(sound.random_range(0..=clip.frames() - slot_frames), slot_frames);
+            let class = &library.classes.classes()[library.class(*index)];
+            let moves =
+                class.moves.unwrap_or(space.random::<f64>() < settings.moving) && settings.moving > 0.0;
+            let speed_deg_per_s = moves.then(|| settings.speed_deg_per_s.draw(&mut space));
+            let (onset_frame, frames) = (slot.start, excerpt.end - excerpt.start);
+            let stops = motion::place(
+                room,
+                (onset_frame, frames),
+                speed_deg_per_s,
+                events.iter().chain(beside),
+                &mut space,
+            );
+            events.push(Event {
+                clip: library.entry(*index).id.clone(),
+                class: library.class(*index) as u32,
+                class_name: class.name.clone(),
+                onset_frame,
+                frames,
+                clip_frame: excerpt.start,
+                pauses: clip.pauses(excerpt),
+                level_db: settings.level_db.draw(&mut sound),
+                stops,
+            });
+        }
+        Ok(events)
+    }
+}

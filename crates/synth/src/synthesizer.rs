@@ -1,0 +1,183 @@
+//! The generator, with its inputs open.
+
+use std::collections::BTreeMap;
+
+use seldgen_core::classes::ClassSet;
+use seldgen_core::labels::Label;
+use seldgen_core::{Error, FORMAT_VERSION, Result, names};
+use seldgen_rirs::{Bank, Request, Room};
+
+use crate::clips::{Library, select};
+use crate::noise::Backgrounds;
+use crate::plan::{Interference, Plan};
+use crate::planner::{self, Planner};
+use crate::render::{Mixture, Renderer, Stage};
+use crate::replay;
+use crate::settings::{Settings, frames};
+use crate::summary::SkippedClip;
+
+/// A library, and the planner that deals from it.
+struct Cast {
+    library: Library,
+    planner: Planner,
+}
+
+/// Plans and renders any mixture of a subset, in any order and from any thread.
+pub struct Synthesizer {
+    settings: Settings,
+    bank: Bank,
+    targets: Cast,
+    interferers: Option<Cast>,
+    backgrounds: Backgrounds,
+    renderer: Renderer,
+    has_distances: bool,
+    notices: Vec<String>,
+}
+
+impl Synthesizer {
+    /// Opens and checks the inputs.
+    pub fn new(settings: Settings) -> Result<Self> {
+        settings.validate()?;
+        let mut notices = Vec::new();
+        // Listing the clips is quick, so a slip there shows before the responses are read.
+        let targets = select::targets(&settings, &mut notices)?;
+        let interferers = (!settings.interferers.is_empty())
+            .then(|| select::interferers(&settings, &targets, &mut notices))
+            .transpose()?;
+        let bank = Bank::open(&Request {
+            sources: settings.rirs.clone(),
+            conventions: settings.rir_format.clone(),
+            rooms: settings.rooms.clone(),
+            arrays: settings.arrays(),
+            trust_positions: settings.trust_positions,
+        })?;
+        notices.extend_from_slice(bank.notices());
+        let backgrounds = Backgrounds::open(&settings, bank.rooms(), &mut notices)?;
+        let cast = |selection, purpose: &str, polyphony: u32| {
+            let library = Library::new(selection)?;
+            Ok::<_, Error>(Cast { planner: Planner::new(&settings, &library, purpose, polyphony)?, library })
+        };
+        let targets = cast(targets, "events", settings.polyphony)?;
+        let interferers = interferers.map(|selection| cast(selection, "interferers", 1)).transpose()?;
+
+        let rooms_where = |holds: fn(&Room) -> bool| {
+            bank.rooms().iter().filter(|room| holds(room)).map(|room| &room.name).collect::<Vec<_>>()
+        };
+        let sparse = rooms_where(|room| room.paths.is_empty());
+        if settings.moving > 0.0 && !sparse.is_empty() {
+            notices.push(format!(
+                "positions are too sparse to move between in {}: events there are static",
+                names::list(sparse)
+            ));
+        }
+        let unmeasured =
+            rooms_where(|room| room.usable.iter().any(|&index| room.positions[index].distance_m.is_none()));
+        if !settings.no_distance && !unmeasured.is_empty() {
+            notices.push(format!(
+                "labels have no distance column, since distances are missing in {}",
+                names::list(&unmeasured)
+            ));
+        }
+        let has_distances = unmeasured.is_empty();
+        Ok(Self {
+            settings,
+            bank,
+            targets,
+            interferers,
+            backgrounds,
+            renderer: Renderer::new(),
+            has_distances,
+            notices,
+        })
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The classes that labels refer to.
+    pub fn classes(&self) -> &ClassSet {
+        &self.targets.library.classes
+    }
+
+    /// The rooms.
+    pub fn rooms(&self) -> &[Room] {
+        self.bank.rooms()
+    }
+
+    /// What the user should know about the inputs.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// The clips that have proved unreadable or silent so far.
+    pub fn skipped_clips(&self) -> Vec<SkippedClip> {
+        self.libraries().flat_map(Library::skipped).collect()
+    }
+
+    /// The index of the room of the mixture with this number. Mixtures count from 1.
+    pub fn room_of(&self, number: u32) -> usize {
+        planner::room_of(&self.settings, self.rooms().len(), number - 1)
+    }
+
+    /// Draws the scene of the mixture with this number.
+    pub fn plan(&self, number: u32) -> Result<Plan> {
+        let (settings, index, room) = (&self.settings, number - 1, self.room_of(number));
+        let draw = |cast: &Cast, beside| {
+            cast.planner.events(settings, &cast.library, &self.rooms()[room], index, beside)
+        };
+        let seed = |purpose: &str| settings.root_seed().named(purpose).at(index.into());
+        let events = draw(&self.targets, &[])?;
+        let interferers = self.interferers.as_ref().map(|cast| draw(cast, &events)).transpose()?;
+        Ok(Plan {
+            format_version: FORMAT_VERSION,
+            number,
+            room: self.rooms()[room].name.clone(),
+            frames: frames(settings.duration),
+            interference: interferers
+                .map(|events| Interference { sir_db: settings.sir.draw(&mut seed("sir").random()), events }),
+            noise: self.backgrounds.draw(settings, room, frames(settings.duration), seed("noise")),
+            events,
+        })
+    }
+
+    /// Renders a plan. One that does not fit the inputs is refused.
+    pub fn render(&self, plan: &Plan) -> Result<Mixture> {
+        let stage = self
+            .stage(plan)
+            .map_err(|cause| Error::Mismatch(format!("the plan of mixture {}: {cause}", plan.number)))?;
+        self.renderer.render(stage, plan, &self.settings.formats(), self.settings.stems)
+    }
+
+    /// A plan's labels.
+    pub fn labels(&self, plan: &Plan) -> Vec<Label> {
+        plan.labels(self.has_distances && !self.settings.no_distance)
+    }
+
+    /// What a plan refers to, or why it does not fit.
+    pub(crate) fn stage(&self, plan: &Plan) -> Result<Stage<'_>, String> {
+        let room = self.rooms().binary_search_by(|room| room.name.cmp(&plan.room));
+        let stage = Stage {
+            bank: &self.bank,
+            room: room.map_err(|_| format!("the room `{}` is not among the responses", plan.room))?,
+            clips: &self.targets.library,
+            interferers: self.interferers.as_ref().map(|cast| &cast.library),
+            backgrounds: &self.backgrounds,
+        };
+        replay::verify(plan, stage).map(|()| stage)
+    }
+
+    /// The labelled clips, then the interferers.
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = &Library> {
+        [&self.targets].into_iter().chain(&self.interferers).map(|cast| &cast.library)
+    }
+
+    /// For each kind of input, a number that changes with it but not with where it lies.
+    pub(crate) fn fingerprints(&self) -> BTreeMap<String, u64> {
+        let libraries =
+            ["clips", "interferers"].into_iter().zip(self.libraries().map(|library| library.fingerprint));
+        let others = [("rirs", self.bank.fingerprint()), ("noise", self.backgrounds.fingerprint())];
+        libraries.chain(others).map(|(key, fingerprint)| (key.to_owned(), fingerprint)).collect()
+    }
+}
