@@ -1,0 +1,166 @@
+//! Which clips are used, under which classes, and where they are labelled.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::support::*;
+
+fn uses(studio: &Studio, dataset: &str) -> BTreeMap<String, usize> {
+    let mut uses = BTreeMap::new();
+    for mixture in studio.mixtures(dataset) {
+        mixture
+            .events()
+            .iter()
+            .for_each(|event| *uses.entry(event["clip"].as_str().unwrap().to_owned()).or_default() += 1);
+    }
+    uses
+}
+
+fn classes_in_labels(studio: &Studio, dataset: &str) -> Vec<i64> {
+    let classes: BTreeSet<i64> =
+        studio.mixtures(dataset).iter().flat_map(Mixture::labels).map(|row| row[1]).collect();
+    classes.into_iter().collect()
+}
+
+#[test]
+fn labels_follow_the_audible_part_at_any_rate_and_in_any_channel() {
+    let studio = Studio::new();
+    let parts = [(1.03, 0.0), (0.7, 0.3), (1.0, 0.0), (0.5, 0.3), (2.0, 0.0)];
+    let sound: Vec<f32> = parts
+        .iter()
+        .flat_map(|&(seconds, amplitude)| noise(1, (seconds * 44_100.0) as usize, amplitude))
+        .collect();
+    write_wav(&studio.path("paused/beep/only.WAV"), &[vec![0.0; sound.len()], sound], 44_100);
+    studio.synth("--clips paused --polyphony 1 --duration 10 --noise none --mixtures 3");
+    for mixture in studio.mixtures("out") {
+        let labelled: BTreeSet<usize> = mixture.labels().iter().map(|row| row[0] as usize).collect();
+        let energies: Vec<f64> = mixture.audio("foa")[0].chunks(FRAME).map(energy).collect();
+        assert!((12..=14).contains(&(labelled.len() / mixture.events().len())));
+        for (frame, &energy) in energies.iter().enumerate() {
+            // An unlabelled frame may hold 20 ms of the end and the room's tail, a labelled one as little as 10 ms.
+            let follows_label = frame > 0 && labelled.contains(&(frame - 1));
+            assert!(
+                if labelled.contains(&frame) { energy > 1e-3 } else { follows_label || energy < 1e-5 },
+                "frame {frame}: {energy}"
+            );
+        }
+    }
+}
+
+#[test]
+fn classes_are_balanced_and_their_clips_used_evenly() {
+    let studio = Studio::new();
+    (5..=20).for_each(|take| {
+        write_wav(&studio.path(&format!("clips/bark/{take}.wav")), &[noise(take, 9000, 0.1)], 24_000)
+    });
+    let summary = studio.synth("--mixtures 30 --noise none");
+    let spread = |counts: Vec<usize>| counts.iter().max().unwrap() - counts.iter().min().unwrap();
+    assert!(spread(summary["events_per_class"].as_object().unwrap().values().map(count).collect()) <= 2);
+    let uses = uses(&studio, "out");
+    assert_eq!(uses.len(), 28);
+    for class in ["alarm", "bark", "chime"] {
+        assert!(
+            spread(
+                uses.iter().filter(|(clip, _)| clip.starts_with(class)).map(|(_, &count)| count).collect()
+            ) <= 1
+        );
+    }
+}
+
+#[test]
+fn the_test_fold_takes_the_test_split_of_folders() {
+    let studio = Studio::new();
+    studio.clips("inner", &["a/train", "a/Test", "b/train", "b/test"]);
+    studio.clips("outer", &["train/a", "test/a", "train/b", "test/b"]);
+    for (clips, fold, split) in
+        [("inner", 1, "train"), ("inner", 4, "test"), ("outer", 1, "train"), ("outer", 4, "test")]
+    {
+        let out = format!("{clips}{fold}");
+        assert_eq!(
+            studio.synth(&format!("--clips {clips} --fold {fold} --out {out}"))["subset"],
+            format!("dev-{split}-synth")
+        );
+        assert!(uses(&studio, &out).keys().all(|clip| clip.to_lowercase().contains(split)));
+        assert_eq!(classes_in_labels(&studio, &out), [0, 1]);
+    }
+}
+
+#[test]
+fn a_list_gives_splits_and_credits_and_no_source_is_on_both_sides() {
+    let studio = Studio::new();
+    let rows = [
+        "\u{feff}My clips;;;;",
+        "Path;Class;Split;Source ID;Credit",
+        "clips\\alarm\\1.wav;Alarm;Train;x;=A. Person",
+        "clips/alarm/2.wav;alarm;train;y;",
+        "clips/alarm/3.wav;alarm;test;y;",
+        ";;;;",
+        "clips/bark/1.wav;bark;train;;",
+        "clips/bark/2.wav;bark;;;",
+    ];
+    studio.write("list.csv", rows.join("\r\n"));
+    studio.synth("--clips list.csv");
+    let credits = "clip,class,role,credit,licence\nclips/alarm/1.wav,Alarm,event,'=A. Person,\nclips/bark/1.wav,bark,event,,\n";
+    assert_eq!(studio.read("out/seldgen/dev-train-synth/credits.csv"), credits);
+}
+
+#[test]
+fn starss_names_keep_starss_indices_and_a_list_fixes_the_order() {
+    let studio = Studio::new();
+    studio.clips("starss", &["maleSpeech", "Knock", "doorCupboard"]);
+    studio.synth("--clips starss");
+    assert_eq!(classes_in_labels(&studio, "out"), [1, 7, 12]);
+
+    studio.clips("starss", &["stray"]);
+    studio.refuses("--clips starss --out other", 1, &["stray", "--classes"]);
+    let summary = studio.synth("--clips starss --classes stray,knock --out listed");
+    assert_eq!(
+        summary["events_per_class"].as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["stray", "knock"]
+    );
+
+    studio.synth("--clips starss --classes starss --moving 1 --out pinned");
+    let moves_as_pinned =
+        |event: &serde_json::Value| (event["stops"].as_array().unwrap().len() > 1) == (event["class"] == 1);
+    assert!(studio.mixtures("pinned").iter().flat_map(Mixture::events).all(moves_as_pinned));
+}
+
+#[test]
+fn a_few_bad_clips_are_skipped_and_named_but_many_are_an_error() {
+    let studio = Studio::new();
+    studio.write("clips/alarm/text.wav", "not audio");
+    studio.write("clips/alarm/._1.wav", "litter");
+    write_wav(&studio.path("clips/bark/silent.wav"), &[vec![0.0; 9000]], 24_000);
+    let skipped = studio.synth("--mixtures 1")["skipped_clips"].clone();
+    assert_eq!([&skipped[0]["clip"], &skipped[1]["clip"]], ["alarm/text.wav", "bark/silent.wav"]);
+    assert!(skipped[2].is_null() && skipped[1]["cause"].as_str().unwrap().ends_with("is silent"));
+    (0..5).for_each(|index| studio.write(&format!("clips/chime/broken{index}.flac"), "fLaC"));
+    studio.refuses("--out other", 1, &["7 of the 19 clips", "text.wav"]);
+}
+
+#[test]
+fn a_large_library_is_decoded_as_needed_and_a_bad_clip_gives_way_to_another() {
+    let studio = Studio::new();
+    for index in 0..1200 {
+        let amplitude = if index % 20 == 0 { 0.0 } else { 0.1 };
+        write_wav(
+            &studio.path(&format!("many/{}/{index}.wav", index % 3)),
+            &[noise(index, FRAME, amplitude)],
+            24_000,
+        );
+    }
+    let summary = studio.synth("--clips many --mixtures 2");
+    assert!((1..30).contains(&summary["skipped_clips"].as_array().unwrap().len()));
+    assert!(
+        uses(&studio, "out")
+            .keys()
+            .all(|clip| clip[2..].trim_end_matches(".wav").parse::<u32>().unwrap() % 20 != 0)
+    );
+}
+
+#[test]
+#[ignore = "needs SELDGEN_TEST_DATA"]
+fn real_flac_ogg_and_wav_clips_are_all_read() {
+    let summary = Studio::new().synth("--clips DATA/clips/clips.csv --split all --mixtures 1");
+    assert_eq!(summary["skipped_clips"], serde_json::json!([]));
+    assert_eq!(summary["events_per_class"].as_object().unwrap().len(), 19);
+}

@@ -1,0 +1,8 @@
+//! The command as users run it, judged by the files that it writes.
+
+mod bad_input;
+mod clips;
+mod directions;
+mod mixing;
+mod operation;
+mod support;
