@@ -22,7 +22,7 @@ from scipy.io import savemat
 from synth import TAPS, render, write_clips
 
 ROOM_NUMBERS = (1, 2, 3, 4, 5, 6, 8, 9, 10)
-RADII_M, HEIGHTS_M = (2.5, 5.0), np.linspace(0.4, 2.0, 9)
+RADII_M, HEIGHTS_M = (2.5, 5.0), [0.4 + 0.2 * step for step in range(9)]
 
 
 def directions(radius_m: float, height_m: float) -> np.ndarray:
@@ -46,7 +46,7 @@ def write_metadata(folder: Path) -> None:
 
 
 def write_room(path: Path, rng: np.random.Generator) -> None:
-    decay = 0.004 * np.exp(-np.arange(TAPS) / 1200) * np.sqrt([[1], [1 / 3], [1 / 3], [1 / 3]])
+    decay = 0.004 * np.exp(-np.arange(TAPS) / 1200) * np.sqrt([[1.0], [1 / 3], [1 / 3], [1 / 3]])
     with h5py.File(path, "w", userblock_size=512) as file:
         references = file.create_dataset("rirs/foa", (len(HEIGHTS_M), len(RADII_M)), h5py.ref_dtype)
         for height, trajectory in np.ndindex(references.shape):
@@ -70,10 +70,10 @@ def time_h5py(path: Path) -> tuple[float, np.ndarray]:
 def run(seldgen: str, work: Path, out: str, *words: object) -> dict[str, float]:
     """Measures one run. GNU time starts it, since a child of this process would inherit its peak memory."""
     command = [seldgen, "synth", "--rirs", work / "tau", "--clips", work / "clips", "--out", work / out, "-q"]
-    timed = ["time", "-f", "%U %S %M", *command, *words]
+    timed = ["time", "-f", "%U %S %e %M", *command, *words]
     report = subprocess.run([str(word) for word in timed], check=True, capture_output=True, text=True).stderr
-    user_s, system_s, peak_kib = map(float, report.split())
-    return {"cpu_s": round(user_s + system_s, 2), "peak_gib": round(peak_kib / 2**20, 2)}
+    user_s, system_s, wall_s, peak_kib = map(float, report.split())
+    return {"cpu_s": round(user_s + system_s, 2), "wall_s": wall_s, "peak_gib": round(peak_kib / 2**20, 2)}
 
 
 def main() -> None:
@@ -95,14 +95,16 @@ def main() -> None:
 
         h5py_s, bank = time_h5py(room)
         for rooms, words in ((1, ["--rooms", 1]), (9, [])):
-            ours = run(args.seldgen, work, f"rooms{rooms}", "--mixtures", 40, *words)
+            ours = run(args.seldgen, work, f"rooms{rooms}", "--mixtures", 40, "--threads", 1, *words)
             start = time.process_time()
             for labels in (work / f"rooms{rooms}").glob("metadata_dev/*/*.csv"):
                 render(labels, library, bank, work / "scipy.wav")
             limit_s = rooms * h5py_s + (time.process_time() - start) / 4
-            print(json.dumps({"rooms": rooms, "mixtures": 40, **ours, "yardstick_cpu_s": round(limit_s, 2)}))
-        longer = run(args.seldgen, work, "longer", "--mixtures", 400, "--rooms", 1)
-        print(json.dumps({"rooms": 1, "mixtures": 400, **longer}))
+            print(json.dumps({"rooms": rooms, "threads": 1, **ours, "yardstick_cpu_s": round(limit_s, 2)}))
+            ours = run(args.seldgen, work, f"both{rooms}", "--mixtures", 40, "--threads", 2, *words)
+            print(json.dumps({"rooms": rooms, "threads": 2, **ours}))
+        longer = run(args.seldgen, work, "longer", "--mixtures", 400, "--threads", 2, "--rooms", 1)
+        print(json.dumps({"rooms": 1, "threads": 2, "mixtures": 400, **longer}))
 
 
 if __name__ == "__main__":

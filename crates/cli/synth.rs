@@ -130,11 +130,10 @@ struct Report {
 }
 
 pub fn run(
-    Arguments { out, recipe, set, plan, shard, dry_run, mut keys }: Arguments,
+    Arguments { out, recipe, set, plan, shard, dry_run, keys }: Arguments,
     output: Output,
 ) -> Result<()> {
     let start = Instant::now();
-    keys.format.iter_mut().chain(&mut keys.rir_format).flatten().for_each(|word| word.make_ascii_lowercase());
     let assignments = set.iter().map(|assignment| Recipe::from_assignment(assignment));
     let overrides =
         [Recipe::from_fields(&keys)].into_iter().chain(assignments).collect::<Result<Vec<_>>>()?;

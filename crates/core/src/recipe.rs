@@ -82,10 +82,20 @@ pub fn one_or_many<'de, D: Deserializer<'de>, T: DeserializeOwned>(source: D) ->
 
 /// Reads a list of words, which may be written as one text with commas. Numbers count as words.
 pub fn comma_list<'de, D: Deserializer<'de>, T: DeserializeOwned>(source: D) -> Result<Vec<T>, D::Error> {
-    parse_items(source, |value| {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        text.split(',').map(|word| Value::from(word.trim())).collect()
-    })
+    parse_items(source, |value| words(&text_of(value)))
+}
+
+/// As [`comma_list`], for lower-case keywords that may be written in any case.
+pub fn keyword_list<'de, D: Deserializer<'de>, T: DeserializeOwned>(source: D) -> Result<Vec<T>, D::Error> {
+    parse_items(source, |value| words(&text_of(value).to_lowercase()))
+}
+
+fn text_of(value: Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn words(text: &str) -> Vec<Value> {
+    text.split(',').map(|word| Value::from(word.trim())).collect()
 }
 
 fn parse_items<'de, D: Deserializer<'de>, T: DeserializeOwned>(

@@ -1,5 +1,6 @@
 //! The bank: rooms, and their responses on demand.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -166,8 +167,8 @@ impl Bank {
         let mut held = HashMap::new();
         let response = |&position: &usize| {
             let index = source.blocks.partition_point(|block| block.end <= position);
-            if !held.contains_key(&index) {
-                held.insert(index, self.blocks.get(room, source, index)?);
+            if let Entry::Vacant(slot) = held.entry(index) {
+                slot.insert(self.blocks.get(room, source, index)?);
             }
             Ok(held[&index].0[position - source.blocks[index].start].clone())
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use seldgen_core::channels::{Array, Convention};
 use seldgen_core::layout::{Format, TEST_FOLD};
-use seldgen_core::recipe::{comma_list, one_or_many};
+use seldgen_core::recipe::{comma_list, keyword_list, one_or_many};
 use seldgen_core::seed::Seed;
 use seldgen_core::span::Span;
 use seldgen_core::{Error, FORMAT_VERSION, FRAMES_PER_SECOND, Result, files};
@@ -28,7 +28,7 @@ pub struct Settings {
     #[serde(deserialize_with = "one_or_many")]
     pub rirs: Vec<PathBuf>,
     /// How their channels are stored: none to go by the sources, one for all, or one for each.
-    #[serde(deserialize_with = "comma_list")]
+    #[serde(deserialize_with = "keyword_list")]
     pub rir_format: Vec<Convention>,
     /// The rooms to use; none for all.
     #[serde(deserialize_with = "comma_list")]
@@ -79,7 +79,7 @@ pub struct Settings {
     pub sir: Span,
 
     /// The kinds of audio to write.
-    #[serde(deserialize_with = "comma_list")]
+    #[serde(deserialize_with = "keyword_list")]
     pub format: Vec<Format>,
     /// Leaves the distance column out of the labels.
     pub no_distance: bool,

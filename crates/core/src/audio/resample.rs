@@ -1,8 +1,8 @@
 //! Changing the sample rate, without delay.
 //!
 //! Blocks are transformed, cut or padded in frequency, and transformed back (overlap-save). Two blocks share
-//! each complex transform and overlap by only an eighth, which makes this about three times as fast as a
-//! streaming resampler, whose time would be the largest part of rendering a mixture.
+//! each complex transform and overlap by only an eighth, where a streaming resampler transforms every sample
+//! twice. That matters: with a large library, each mixture has new clips to convert.
 
 use std::f64::consts::{SQRT_2, TAU};
 use std::sync::{Arc, LazyLock};

@@ -18,8 +18,8 @@ pub(crate) use self::listing::Entry;
 use self::select::Selection;
 use crate::summary::SkippedClip;
 
-/// 35 minutes of sound.
-const CACHE_BYTES: usize = 192 << 20;
+/// 23 minutes of sound.
+const CACHE_BYTES: usize = 128 << 20;
 /// A library within both limits is read whole at the start, which takes a second or two and finds every bad clip.
 const SMALL_LIBRARY_CLIPS: usize = 1000;
 const SMALL_LIBRARY_BYTES: u64 = 64 << 20;

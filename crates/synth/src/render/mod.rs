@@ -105,7 +105,6 @@ impl Renderer {
                 others.push((Stem::Noise, gain_for(noise.snr_db, &sound), sound.into_flattened()));
             }
 
-            drop(event_energy);
             let mut samples = events.into_flattened();
             let mut stems = Vec::from_iter(with_stems.then(|| (Stem::Events, samples.clone())));
             for (stem, gain, mut sound) in others {
