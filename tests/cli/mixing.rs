@@ -39,7 +39,9 @@ fn direct_convolution(studio: &Studio, mixture: &Mixture, times: &[usize]) -> Ve
 #[test]
 fn static_and_moving_events_equal_direct_convolution() {
     // The lengths take the renderer through one and many partitions, and short and long blocks.
-    for (taps, moving) in [(600, 0), (600, 1), (7200, 0), (7200, 1), (20_001, 1), (70_000, 0), (70_000, 1)] {
+    for (taps, moving) in
+        [(600, 0), (600, 1), (7200, 0), (7200, 1), (20_001, 1), (5184, 0), (70_000, 0), (70_000, 1)]
+    {
         let studio = Studio::new();
         studio.ring("ring", taps);
         studio.synth(&format!("--moving {moving} --set speed_deg_per_s=10..200 --mixtures 1 --duration 8 --set busy=0.4 --noise none --stems"));

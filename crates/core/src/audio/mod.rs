@@ -1,5 +1,6 @@
 //! Audio in and out.
 
+mod pcm;
 mod read;
 mod resample;
 mod wav;

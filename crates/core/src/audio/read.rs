@@ -11,6 +11,7 @@ use symphonia::core::formats::{FormatReader, SeekMode, SeekTo, TrackType};
 use symphonia::core::io::MediaSourceStream;
 use symphonia::core::units::Timestamp;
 
+use super::pcm;
 use crate::channels::Quad;
 use crate::{AtPath, Error, Result, simd};
 
@@ -57,6 +58,7 @@ pub struct Reader {
     track_id: u32,
     container: Box<dyn FormatReader>,
     decoder: Box<dyn AudioDecoder>,
+    unpack: Option<pcm::Unpack>,
 }
 
 impl Reader {
@@ -80,6 +82,7 @@ impl Reader {
             len_samples: track.num_frames,
             path: path.to_owned(),
             track_id: track.id,
+            unpack: pcm::unpacker(parameters),
             container,
             decoder,
         })
@@ -116,7 +119,10 @@ impl Reader {
                 Err(error) if is_early_end(&error) && self.len_samples.is_none() => break,
                 Err(error) => return Err(error),
             };
-            self.decoder.decode(&packet)?.copy_to_vecs_planar(&mut decoded);
+            match self.unpack {
+                Some(unpack) => unpack(&packet.data, &mut decoded),
+                None => self.decoder.decode(&packet)?.copy_to_vecs_planar(&mut decoded),
+            }
             if channels.is_empty() {
                 channels.resize_with(decoded.len(), || Vec::with_capacity(expected));
             } else if channels.len() != decoded.len() {

@@ -5,6 +5,7 @@
 //! and carries two real signals: two blocks of input, or two channels of a response or of the mixture.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustfft::num_complex::Complex32;
@@ -17,6 +18,8 @@ use super::products::{Term, sum_products};
 
 /// The spectra of 430 responses of 300 ms: a full circle in steps of a degree.
 const CACHE_BYTES: usize = 96 << 20;
+/// For a longer strand, transforming its response is too small a part of the work to be worth the memory.
+const MAX_CACHED_STRAND_SAMPLES: usize = 20 * FRAME_SAMPLES;
 /// Blocks start at the centres of label frames, which is where a moving source changes its response.
 const GRID_LEAD_SAMPLES: usize = FRAME_SAMPLES / 2;
 
@@ -36,6 +39,12 @@ pub(super) struct Strand<'a> {
 }
 
 impl Strand<'_> {
+    /// The blocks that it has samples in.
+    fn blocks(&self, hop: usize) -> Range<usize> {
+        let start = self.start + GRID_LEAD_SAMPLES;
+        start / hop..(start + self.samples.len()).div_ceil(hop)
+    }
+
     /// Writes the part that lies in a block, and zeros around it.
     #[inline(always)]
     fn write_block(&self, block: usize, out: &mut [f32]) {
@@ -102,33 +111,54 @@ impl Convolver {
 
     /// The first `len_samples` of the sum of the strands, each convolved with its response.
     pub fn mix(&self, strands: &[Strand], len_samples: usize) -> Vec<Quad> {
-        let longest = strands.iter().map(|strand| strand.response.len()).max().unwrap_or(0);
-        // Longer blocks mean fewer products, but costlier transforms and more waste at the ends of strands.
-        let block_samples = FRAME_SAMPLES * (longest / (6 * FRAME_SAMPLES) + 1).next_power_of_two().min(8);
-        let transforms = self.transforms.get_or(block_samples, || {
+        let Grid { hop, size } = Grid::for_strands(strands);
+        let transforms = self.transforms.get_or(size, || {
             let mut planner = FftPlanner::new();
-            Transforms {
-                forward: planner.plan_fft_forward(2 * block_samples),
-                inverse: planner.plan_fft_inverse(2 * block_samples),
-            }
+            Transforms { forward: planner.plan_fft_forward(size), inverse: planner.plan_fft_inverse(size) }
         });
-        let scratch_len = transforms
-            .forward
-            .get_outofplace_scratch_len()
-            .max(transforms.inverse.get_outofplace_scratch_len());
+        let scratch_len =
+            [&transforms.forward, &transforms.inverse].map(|it| it.get_outofplace_scratch_len());
         let mut pass = Pass {
             convolver: self,
             transforms: &transforms,
-            block_samples,
-            work: simd::Aligned::zeros(4 * block_samples),
-            scratch: simd::Aligned::zeros(scratch_len),
-            reals: simd::Aligned::zeros(2 * block_samples),
+            strands,
+            hop,
+            size,
+            work: simd::Aligned::zeros(2 * size),
+            scratch: simd::Aligned::zeros(scratch_len[0].max(scratch_len[1])),
+            reals: simd::Aligned::zeros(2 * hop),
             spare: Vec::new(),
+            responses: vec![None; strands.len()],
         };
         simd::widest(
             #[inline(always)]
-            || pass.run(strands, len_samples),
+            || pass.run(len_samples),
         )
+    }
+}
+
+/// Blocks of `hop` samples, in transforms of `size`. Responses are cut into partitions of `size - hop` taps,
+/// which is either the hop, or enough for a whole response.
+struct Grid {
+    hop: usize,
+    size: usize,
+}
+
+impl Grid {
+    fn for_strands(strands: &[Strand]) -> Self {
+        let taps = strands.iter().map(|strand| strand.response.len()).max().unwrap_or(0);
+        let mean_samples =
+            strands.iter().map(|strand| strand.samples.len()).sum::<usize>() / strands.len().max(1);
+        // Long strands, as of static events, are cheapest with the response in one piece, while that fits the cache.
+        let whole = [4096, 6912, 10_368, 16_384, 20_736, 31_104].into_iter().find(|size| size / 2 >= taps);
+        match whole.filter(|&size| mean_samples >= 2 * size) {
+            Some(size) => Self { hop: size - taps, size },
+            None => {
+                // More frames in a block mean fewer products, but more waste at the ends of strands.
+                let hop = FRAME_SAMPLES * (taps / (6 * FRAME_SAMPLES) + 1).next_power_of_two().min(8);
+                Self { hop, size: 2 * hop }
+            }
+        }
     }
 }
 
@@ -136,34 +166,33 @@ impl Convolver {
 struct Pass<'a> {
     convolver: &'a Convolver,
     transforms: &'a Transforms,
-    block_samples: usize,
+    strands: &'a [Strand<'a>],
+    hop: usize,
+    size: usize,
     /// Room for two transforms.
     work: simd::Aligned<Complex32>,
     scratch: simd::Aligned<Complex32>,
     reals: simd::Aligned<f32>,
     /// The inputs of pieces that have died away.
     spare: Vec<simd::Aligned<Complex32>>,
+    /// For each strand that has begun and not ended, its response.
+    responses: Vec<Option<Arc<Spectra>>>,
 }
 
 impl Pass<'_> {
     #[inline(always)]
-    fn run(&mut self, strands: &[Strand], len_samples: usize) -> Vec<Quad> {
-        let (block_samples, size) = (self.block_samples, 2 * self.block_samples);
-        let block_of = |sample: usize| (sample + GRID_LEAD_SAMPLES) / block_samples;
-        let sounding = strands.iter().filter(|strand| !strand.samples.is_empty());
-        let mut cuts: Vec<(usize, &Strand)> = sounding
-            .flat_map(|it| {
-                (block_of(it.start)..=block_of(it.start + it.samples.len() - 1)).map(move |block| (block, it))
-            })
-            .collect();
-        cuts.sort_by_key(|(block, _)| *block);
+    fn run(&mut self, len_samples: usize) -> Vec<Quad> {
+        let (hop, size) = (self.hop, self.size);
+        let cuts_of = |(index, strand): (usize, &Strand)| strand.blocks(hop).map(move |block| (block, index));
+        let mut cuts: Vec<(usize, usize)> = self.strands.iter().enumerate().flat_map(cuts_of).collect();
+        cuts.sort_unstable();
         let mut waiting = cuts.chunks(2).peekable();
 
-        let mut mixture: Vec<Quad> = Vec::with_capacity(len_samples + block_samples);
+        let mut mixture: Vec<Quad> = Vec::with_capacity(len_samples + hop);
         let mut live = VecDeque::<Piece>::new();
-        // The two pairs of channels, for this block and the one before. Their second halves overlap the next block.
+        // The two pairs of channels, for this block and the one before, whose ends overlap this one.
         let (mut current, mut previous) = (simd::Aligned::zeros(2 * size), simd::Aligned::zeros(2 * size));
-        for block in 0..=block_of(len_samples - 1) {
+        for block in 0..(GRID_LEAD_SAMPLES + len_samples).div_ceil(hop) {
             while let Some(pair) = waiting.next_if(|pair| pair[0].0 <= block) {
                 self.transform(pair, &mut live);
             }
@@ -184,13 +213,12 @@ impl Pass<'_> {
                     &mut self.scratch,
                 );
             }
-            let skipped = if block == 0 { GRID_LEAD_SAMPLES } else { 0 };
-            let heads = current[skipped..block_samples].iter().zip(&current[size + skipped..]);
-            let tails =
-                previous[block_samples + skipped..].iter().zip(&previous[size + block_samples + skipped..]);
-            mixture.extend(
-                heads.zip(tails).map(|((a, b), (c, d))| [a.re + c.re, a.im + c.im, b.re + d.re, b.im + d.im]),
-            );
+            for (current, previous) in current.chunks_mut(size).zip(previous.chunks(size)) {
+                current.iter_mut().zip(&previous[hop..]).for_each(|(value, overlap)| *value += overlap);
+            }
+            let kept = if block == 0 { GRID_LEAD_SAMPLES..hop } else { 0..hop };
+            let pairs = current[kept.clone()].iter().zip(&current[size..][kept]);
+            mixture.extend(pairs.map(|(front, back)| bytemuck::cast::<_, Quad>([*front, *back])));
 
             while live
                 .front()
@@ -205,37 +233,44 @@ impl Pass<'_> {
 
     /// Turns one or two blocks of strands into pieces, with one transform.
     #[inline(always)]
-    fn transform(&mut self, pair: &[(usize, &Strand)], live: &mut VecDeque<Piece>) {
-        let size = 2 * self.block_samples;
-        let (first, second) = self.reals.split_at_mut(self.block_samples);
-        pair[0].1.write_block(pair[0].0, first);
+    fn transform(&mut self, pair: &[(usize, usize)], live: &mut VecDeque<Piece>) {
+        let (first, second) = self.reals.split_at_mut(self.hop);
+        self.strands[pair[0].1].write_block(pair[0].0, first);
         match pair.get(1) {
-            Some((block, strand)) => strand.write_block(*block, second),
+            Some(&(block, strand)) => self.strands[strand].write_block(block, second),
             None => second.fill(0.0),
         }
-        let (packed, spectrum) = self.work.split_at_mut(size);
+        let (packed, spectrum) = self.work.split_at_mut(self.size);
         for ((value, &re), &im) in packed.iter_mut().zip(&*first).zip(&*second) {
             *value = Complex32::new(re, im);
         }
-        packed[self.block_samples..].fill(Complex32::ZERO);
+        packed[self.hop..].fill(Complex32::ZERO);
         self.transforms.forward.process_outofplace_with_scratch(packed, spectrum, &mut self.scratch);
 
-        let mut inputs = [(); 2].map(|()| self.spare.pop().unwrap_or_else(|| simd::Aligned::zeros(size)));
+        let mut inputs =
+            [(); 2].map(|()| self.spare.pop().unwrap_or_else(|| simd::Aligned::zeros(self.size)));
         let [first, second] = &mut inputs;
         separate(spectrum, first, second);
-        for (&(block, strand), input) in pair.iter().zip(inputs) {
-            let response =
-                self.convolver.spectra.get_or((strand.key, size), || self.spectra_of(strand.response));
+        for (&(block, index), input) in pair.iter().zip(inputs) {
+            let strand = &self.strands[index];
+            let response = self.responses[index].take().unwrap_or_else(|| match strand.samples.len() {
+                ..MAX_CACHED_STRAND_SAMPLES => self
+                    .convolver
+                    .spectra
+                    .get_or((strand.key, self.size), || self.spectra_of(strand.response)),
+                _ => Arc::new(self.spectra_of(strand.response)),
+            });
+            self.responses[index] = strand.blocks(self.hop).contains(&(block + 1)).then(|| response.clone());
             live.push_back(Piece { block, input, response });
         }
     }
 
     fn spectra_of(&mut self, response: &[Quad]) -> Spectra {
-        let size = 2 * self.block_samples;
+        let (size, partition_taps) = (self.size, self.size - self.hop);
         // Undoes the gain of the two transforms, and the 2 that `separate` leaves.
         let gain = 0.5 / size as f32;
-        let mut spectra = simd::Aligned::zeros(response.len().div_ceil(self.block_samples) * 2 * size);
-        for (taps, partition) in response.chunks(self.block_samples).zip(spectra.chunks_mut(2 * size)) {
+        let mut spectra = simd::Aligned::zeros(response.len().div_ceil(partition_taps) * 2 * size);
+        for (taps, partition) in response.chunks(partition_taps).zip(spectra.chunks_mut(2 * size)) {
             let (front, back) = self.work.split_at_mut(size);
             for ((front, back), [a, b, c, d]) in front.iter_mut().zip(back.iter_mut()).zip(taps) {
                 (*front, *back) = (Complex32::new(a * gain, b * gain), Complex32::new(c * gain, d * gain));
