@@ -12,12 +12,15 @@ use serde::Serialize;
 use crate::output::Output;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  seldgen synth --rirs TAU-SRIR_DB --clips my-clips --hours 20 --out data")]
+#[command(
+    after_help = "Examples:\n  seldgen synth --rirs builtin:shoebox --clips builtin:demo --out demo\n  \
+ seldgen synth --rirs TAU-SRIR_DB --clips my-clips --hours 20 --out data"
+)]
 pub struct Arguments {
     /// The dataset's folder. A run that was stopped goes on where it was
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Settings in TOML, with the flags' names as keys. Flags override it
+    /// Settings in TOML with the flags' names as keys, or `dcase-synthetic` or `dst-external`. Flags override it
     #[arg(long, value_name = "FILE")]
     recipe: Option<PathBuf>,
     /// Set any key of the recipe, such as same_class_overlap=false
@@ -39,7 +42,7 @@ pub struct Arguments {
 /// The flags that are keys of the recipe. One that is not given is left out of it.
 #[derive(clap::Args, Serialize)]
 struct Keys {
-    /// Room responses: TAU-SRIR, a .sofa file, a folder with positions.csv, or a folder of these
+    /// Room responses: TAU-SRIR, a .sofa file, a folder with positions.csv, a folder of these, or builtin:shoebox[:N]
     #[arg(long, num_args = 1.., value_name = "SRC", help_heading = "Rooms")]
     rirs: Option<Vec<PathBuf>>,
     /// How their channels are stored; one value, or one for each source [default: from the source, else acn-sn3d]
@@ -53,8 +56,12 @@ struct Keys {
     #[arg(long, help_heading = "Rooms")]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     trust_positions: bool,
+    /// Keep rooms as they are, rather than turn and mirror each FOA mixture at random
+    #[arg(long = "no-turn", action = clap::ArgAction::SetFalse, help_heading = "Rooms")]
+    #[serde(skip_serializing_if = "Clone::clone")]
+    turn: bool,
 
-    /// Labelled clips: a folder per class, or a CSV list
+    /// Labelled clips: a folder per class, a CSV list, FSD50K, AudioSet, ESC-50, or builtin:demo
     #[arg(long, num_args = 1.., value_name = "SRC", help_heading = "Sounds")]
     clips: Option<Vec<PathBuf>>,
     /// `starss`, a class map in TOML, or a comma list that selects classes and fixes their order
@@ -63,6 +70,12 @@ struct Keys {
     /// The split to take clips from, or `all` [default: test for fold 4, else train]
     #[arg(long, value_name = "NAME", help_heading = "Sounds")]
     split: Option<String>,
+    /// Play each clip at a speed, and so a pitch, from a range such as 0.9..1.1 [default: 1]
+    #[arg(long, value_name = "RANGE", help_heading = "Sounds")]
+    playback_speed: Option<Span>,
+    /// Colour each clip with three filters, with gains from a range such as -6..6 [default: 0]
+    #[arg(long, value_name = "DB", allow_hyphen_values = true, help_heading = "Sounds")]
+    eq_db: Option<Span>,
     /// `diffuse`, `none`, or four-channel recordings [default: TAU-SNoise beside the responses, else diffuse]
     #[arg(long, value_name = "SRC", help_heading = "Sounds")]
     noise: Option<PathBuf>,
@@ -101,7 +114,7 @@ struct Keys {
 
     /// The same scenes in each of these formats [default: foa]
     #[arg(long, value_delimiter = ',', value_name = "LIST", help_heading = "Output")]
-    #[arg(value_parser = ["foa", "mic"], ignore_case = true)]
+    #[arg(value_parser = ["foa", "mic", "stereo"], ignore_case = true)]
     format: Option<Vec<String>>,
     /// The fold in the file names; 4 is the test fold [default: 1]
     #[arg(long, value_name = "N", help_heading = "Output")]
@@ -138,14 +151,21 @@ pub fn run(
     let overrides =
         [Recipe::from_fields(&keys)].into_iter().chain(assignments).collect::<Result<Vec<_>>>()?;
     let options = Options { out: out.clone(), shard, dry_run };
-    let job = match plan {
-        Some(plan) => Job::replay(&plan, &overrides, options)?,
-        None => Job::new(seldgen_synth::resolve(recipe.as_deref(), &overrides)?, options)?,
+    // Every part of a recipe is checked before any is written.
+    let jobs = match plan {
+        Some(plan) => vec![Job::replay(&plan, &overrides, options)?],
+        None => {
+            let parts = seldgen_synth::resolve(recipe.as_deref(), &overrides)?;
+            parts.into_iter().map(|part| Job::new(part, options.clone())).collect::<Result<_>>()?
+        }
     };
-    job.synthesizer().notices().iter().for_each(|notice| output.notice(notice));
+    jobs.iter().flat_map(|job| job.synthesizer().notices()).for_each(|notice| output.notice(notice));
 
-    let bar = output.progress(job.mixture_count(), "mixtures");
-    let summary = job.run(|| bar.inc(1))?;
+    let bar = output.progress(jobs.iter().map(Job::mixture_count).sum(), "mixtures");
+    let mut summary = Summary::default();
+    for job in jobs {
+        summary.absorb(job.run(|| bar.inc(1))?);
+    }
     drop(bar);
     summary.skipped_clips.iter().for_each(|skipped| output.notice(&format!("skipped {}", skipped.cause)));
     let wall_s = start.elapsed().as_secs_f64();
@@ -161,8 +181,8 @@ pub fn run(
 
 fn describe(Report { out, dry_run, summary, wall_s, times_real_time }: &Report) -> String {
     let (mixtures, hours, subset) =
-        (names::count(summary.mixtures as usize, "mixture"), summary.hours, &summary.subset);
-    let mut lines = vec![format!("{mixtures}, {hours:.2} h, in the subset {subset} of {out}")];
+        (names::count(summary.mixtures as usize, "mixture"), summary.hours, summary.subsets.join(" and "));
+    let mut lines = vec![format!("{mixtures}, {hours:.2} h, in {subset} of {out}")];
     lines.push(match (dry_run, summary.mixtures - summary.rendered) {
         (true, _) => "dry run: nothing was written".into(),
         (false, 0) => format!("rendered in {wall_s:.1} s, {times_real_time:.0} times real time"),

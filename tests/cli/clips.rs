@@ -76,7 +76,7 @@ fn the_test_fold_takes_the_test_split_of_folders() {
     {
         let out = format!("{clips}{fold}");
         assert_eq!(
-            studio.synth(&format!("--clips {clips} --fold {fold} --out {out}"))["subset"],
+            studio.synth(&format!("--clips {clips} --fold {fold} --out {out}"))["subsets"][0],
             format!("dev-{split}-synth")
         );
         assert!(uses(&studio, &out).keys().all(|clip| clip.to_lowercase().contains(split)));

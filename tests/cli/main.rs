@@ -1,6 +1,8 @@
 //! The command as users run it, judged by the files that it writes.
 
 mod bad_input;
+mod built_in;
+mod catalogues;
 mod clips;
 mod directions;
 mod mixing;

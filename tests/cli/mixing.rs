@@ -44,7 +44,7 @@ fn static_and_moving_events_equal_direct_convolution() {
     {
         let studio = Studio::new();
         studio.ring("ring", taps);
-        studio.synth(&format!("--moving {moving} --set speed_deg_per_s=10..200 --mixtures 1 --duration 8 --set busy=0.4 --noise none --stems"));
+        studio.synth(&format!("--moving {moving} --set speed_deg_per_s=10..200 --mixtures 1 --duration 8 --set busy=0.4 --noise none --no-turn --stems"));
         let mixture = &studio.mixtures("out")[0];
         let (times, rendered): (Vec<usize>, _) =
             ((0..80 * FRAME).step_by(taps / 600 * 2 - 1).collect(), mixture.part("foa_events"));

@@ -1,6 +1,6 @@
 //! Class lists: which name has which index.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -16,64 +16,113 @@ pub struct Class {
     /// Other folder or column names that mean this class.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub spellings: Vec<String>,
+    /// The labels of catalogues that mean this class, by id or name. Without any, its own names serve.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
     /// Pins the class: its events always move, or never do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moves: Option<bool>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct ClassFile {
-    #[serde(default)]
     format_version: u32,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unlisted_labels: Vec<String>,
     class: Vec<Class>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    parents: BTreeMap<String, Vec<String>>,
 }
 
 /// Classes in the order of their indices.
 #[derive(Clone, Debug)]
 pub struct ClassSet {
-    classes: Vec<Class>,
+    file: ClassFile,
     index_by_key: HashMap<String, usize>,
+    index_by_label: HashMap<String, usize>,
+}
+
+/// Each class's index, under each of the names that `names_of` gives it.
+fn index(
+    classes: &[Class],
+    names_of: impl Fn(&Class) -> Vec<&String>,
+) -> Result<HashMap<String, usize>, String> {
+    let mut index_by_key = HashMap::new();
+    for (index, class) in classes.iter().enumerate() {
+        for name in names_of(class) {
+            if name.trim().is_empty() {
+                return Err(format!("class {index} has an empty name"));
+            }
+            if let Some(other) = index_by_key.insert(names::key(name), index).filter(|&other| other != index)
+            {
+                return Err(format!("`{name}` names both class {other} and class {index}"));
+            }
+        }
+    }
+    Ok(index_by_key)
 }
 
 impl ClassSet {
-    fn new(classes: Vec<Class>) -> Result<Self, String> {
-        if classes.is_empty() {
+    fn new(file: ClassFile) -> Result<Self, String> {
+        if file.class.is_empty() {
             return Err("the class list is empty".into());
         }
-        let mut index_by_key = HashMap::new();
-        for (index, class) in classes.iter().enumerate() {
-            for name in std::iter::once(&class.name).chain(&class.spellings) {
-                if name.trim().is_empty() {
-                    return Err(format!("class {index} has an empty name"));
-                }
-                if let Some(other) =
-                    index_by_key.insert(names::key(name), index).filter(|&other| other != index)
-                {
-                    return Err(format!("`{name}` names both class {other} and class {index}"));
-                }
-            }
-        }
-        Ok(Self { classes, index_by_key })
+        let index_by_key =
+            index(&file.class, |class| std::iter::once(&class.name).chain(&class.spellings).collect())?;
+        let index_by_label = index(&file.class, |class| class.labels.iter().collect())?;
+        Ok(Self { file: ClassFile { format_version: FORMAT_VERSION, ..file }, index_by_key, index_by_label })
     }
 
     /// The 13 classes of STARSS.
     pub fn starss() -> Self {
-        let file: ClassFile = toml::from_str(seldgen_data::STARSS_CLASSES).expect("the built-in map parses");
-        Self::new(file.class).expect("the built-in map is consistent")
+        let file = toml::from_str(seldgen_data::STARSS_CLASSES).expect("the built-in map parses");
+        Self::new(file).expect("the built-in map is consistent")
     }
 
     /// Reads a class map.
     pub fn read(path: &Path) -> Result<Self> {
         let file: ClassFile = files::read_toml(path)?;
         check_format_version(path, file.format_version)?;
-        Self::new(file.class).map_err(|cause| Error::input(path, cause))
+        Self::new(file).map_err(|cause| Error::input(path, cause))
     }
 
     /// The classes with these names, in this order.
     pub fn from_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let class = |name: &str| Class { name: name.trim().to_owned(), spellings: Vec::new(), moves: None };
-        Self::new(names.into_iter().map(class).collect()).map_err(Error::Setting)
+        let class = |name: &str| Class {
+            name: name.trim().to_owned(),
+            spellings: Vec::new(),
+            labels: Vec::new(),
+            moves: None,
+        };
+        Self::new(ClassFile { class: names.into_iter().map(class).collect(), ..ClassFile::default() })
+            .map_err(Error::Setting)
+    }
+
+    /// As [`Self::from_names`], but the name of a STARSS class means what it means there: it has that class's
+    /// spellings and labels, and not those of the classes that were left out.
+    pub fn from_list<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let (mut file, starss) = (Self::from_names(names)?.file, Self::starss());
+        let meant: Vec<Option<usize>> = file.class.iter().map(|class| starss.index_of(&class.name)).collect();
+        for (index, known) in starss.classes().iter().enumerate() {
+            match file
+                .class
+                .iter_mut()
+                .zip(&meant)
+                .filter(|(_, meant)| **meant == Some(index))
+                .collect::<Vec<_>>()[..]
+            {
+                [(ref mut class, _)] => {
+                    class.spellings = std::iter::once(&known.name).chain(&known.spellings).cloned().collect();
+                    class.labels = known.labels.clone();
+                }
+                _ if meant.iter().any(Option::is_some) => {
+                    file.unlisted_labels.extend_from_slice(&known.labels)
+                }
+                _ => {}
+            }
+        }
+        Self::new(file).map_err(Error::Setting)
     }
 
     /// The classes with these names, in alphabetical order. Spellings of one name make one class.
@@ -94,9 +143,9 @@ impl ClassSet {
         let strangers: Vec<&str> = found.names().filter(|name| starss.index_of(name).is_none()).collect();
         if strangers.is_empty() {
             // Only the indices are inferred; pinning motion is for those who ask for the map.
-            starss.classes.iter_mut().for_each(|class| class.moves = None);
+            starss.file.class.iter_mut().for_each(|class| class.moves = None);
             Ok(starss)
-        } else if 2 * strangers.len() < found.classes.len() {
+        } else if 2 * strangers.len() < found.classes().len() {
             Err(Error::Mismatch(format!(
                 "most classes are STARSS classes, but these are not: {}. Use `--classes starss` to leave them \
                  out, or list the classes you want, in order, with --classes",
@@ -109,12 +158,12 @@ impl ClassSet {
 
     /// The classes, by index.
     pub fn classes(&self) -> &[Class] {
-        &self.classes
+        &self.file.class
     }
 
     /// The names, by index.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.classes.iter().map(|class| class.name.as_str())
+        self.classes().iter().map(|class| class.name.as_str())
     }
 
     /// The index of the class that has this name or spelling.
@@ -122,9 +171,26 @@ impl ClassSet {
         self.index_by_key.get(&names::key(name)).copied()
     }
 
+    /// As [`Self::index_of`], or else the index of the class that has this label.
+    pub fn index_of_name_or_label(&self, name: &str) -> Option<usize> {
+        self.index_of(name).or_else(|| self.index_by_label.get(&names::key(name)).copied())
+    }
+
+    /// Labels that belong to no class, and yet overrule the labels above them.
+    pub fn unlisted_labels(&self) -> &[String] {
+        &self.file.unlisted_labels
+    }
+
+    /// For a label, the broader ones that it lies under: what this map and STARSS's say of the AudioSet ontology.
+    pub fn parents(&self) -> BTreeMap<String, Vec<String>> {
+        let mut parents = Self::starss().file.parents;
+        parents.extend(self.file.parents.clone());
+        parents
+    }
+
     /// Whether every index means the same in both lists.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        self.classes.len() == other.classes.len()
+        self.classes().len() == other.classes().len()
             && self.names().zip(other.names()).enumerate().all(|(index, (ours, theirs))| {
                 other.index_of(ours) == Some(index) || self.index_of(theirs) == Some(index)
             })
@@ -132,8 +198,7 @@ impl ClassSet {
 
     /// The list as a class map, which [`Self::read`] reads.
     pub fn to_toml(&self) -> String {
-        toml::to_string(&ClassFile { format_version: FORMAT_VERSION, class: self.classes.clone() })
-            .expect("a class list is valid TOML")
+        toml::to_string(&self.file).expect("a class list is valid TOML")
     }
 }
 

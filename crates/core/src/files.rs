@@ -60,6 +60,11 @@ fn is_litter(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX" || name == "@eaDir"
 }
 
+/// What follows `builtin:`, for a source that is no file.
+pub fn builtin(source: &Path) -> Option<&str> {
+    source.to_str()?.strip_prefix("builtin:")
+}
+
 /// The last part of a path.
 pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()

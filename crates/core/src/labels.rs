@@ -39,6 +39,25 @@ pub fn to_csv(labels: &[Label]) -> String {
     csv
 }
 
+/// The form of DCASE 2025's stereo task: a header, then frame, class, source, azimuth, distance in cm, and whether
+/// the source is on screen, which without a screen it never is. Two cardioids cannot tell front from back, so the
+/// back is folded onto the front. Without distances, the last two columns are left out.
+pub fn to_stereo_csv(labels: &[Label]) -> String {
+    let has_distances = labels.iter().all(|label| label.distance_m.is_some());
+    let mut csv =
+        format!("frame,class,source,azimuth{}\n", if has_distances { ",distance,onscreen" } else { "" });
+    for label @ Label { frame, class, source, .. } in labels {
+        let azimuth = label.azimuth_deg.round() as i64;
+        let folded = if azimuth.abs() > 90 { 180 * azimuth.signum() - azimuth } else { azimuth };
+        let rest = label
+            .distance_cm()
+            .filter(|_| has_distances)
+            .map_or(String::new(), |distance| format!(",{distance},0"));
+        writeln!(csv, "{frame},{class},{source},{folded}{rest}").expect("a String takes any text");
+    }
+    csv
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

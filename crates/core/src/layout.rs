@@ -15,23 +15,25 @@ pub enum Format {
     Foa,
     /// The tetrahedral array.
     Mic,
+    /// Two cardioids that face left and right: W + Y and W - Y.
+    Stereo,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: [Self; 2] = [Self::Foa, Self::Mic];
+    pub const ALL: [Self; 3] = [Self::Foa, Self::Mic, Self::Stereo];
 
     /// The four channels that this format is made from.
     pub fn array(self) -> Array {
         match self {
-            Self::Foa => Array::Foa,
+            Self::Foa | Self::Stereo => Array::Foa,
             Self::Mic => Array::Mic,
         }
     }
 
     /// The number of channels in a file.
     pub fn channels(self) -> usize {
-        4
+        if self == Self::Stereo { 2 } else { 4 }
     }
 
     /// The folder, below a dataset's root, that has a folder of audio for each subset.
@@ -41,13 +43,13 @@ impl Format {
 
     /// The same for labels.
     pub fn label_folder(self) -> &'static str {
-        "metadata_dev"
+        if self == Self::Stereo { "metadata_stereo_dev" } else { "metadata_dev" }
     }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.array().fmt(f)
+        if *self == Self::Stereo { f.write_str("stereo") } else { self.array().fmt(f) }
     }
 }
 

@@ -5,8 +5,10 @@ pub mod audio;
 pub mod cache;
 pub mod channels;
 pub mod classes;
+pub mod diffuse;
 pub mod direction;
 mod error;
+pub mod fft;
 pub mod files;
 pub mod labels;
 pub mod layout;
@@ -18,6 +20,7 @@ pub mod span;
 pub mod staging;
 pub mod table;
 pub mod tetrahedron;
+pub mod turn;
 
 pub use error::{AtPath, Error, Result};
 

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 use crate::{Error, Result};
 
 /// Keys and values that have not yet been checked against a type.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Recipe(pub Table);
 

@@ -8,7 +8,7 @@ pub type Random = rand_xoshiro::Xoshiro256PlusPlus;
 
 /// A node in a tree of independent random streams: a hash of the names and numbers that lead to it.
 /// The same hash serves as a fingerprint of inputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seed(u128);
 
 impl Seed {

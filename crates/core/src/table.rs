@@ -50,17 +50,36 @@ impl Table {
         Self::parse(path, &files::read_text(path)?, required)
     }
 
+    /// As [`Self::read`], for a file that has no header and whose columns are those of `header`.
+    pub fn read_headless<const N: usize>(
+        path: &Path,
+        header: &str,
+        required: [ColumnNames; N],
+    ) -> Result<(Self, [Column; N])> {
+        Self::parse_from(path, &format!("{header}\n{}", files::read_text(path)?), 0, required)
+    }
+
     /// As [`Self::read`], from text.
     pub fn parse<const N: usize>(
         path: &Path,
         text: &str,
         required: [ColumnNames; N],
     ) -> Result<(Self, [Column; N])> {
+        Self::parse_from(path, text, 1, required)
+    }
+
+    fn parse_from<const N: usize>(
+        path: &Path,
+        text: &str,
+        first_line: u64,
+        required: [ColumnNames; N],
+    ) -> Result<(Self, [Column; N])> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut missing = required.to_vec();
         for separator in [',', ';', '\t'] {
             let tidy = without_spaces_before_quotes(&text, separator);
-            let mut rows = numbered_rows(&tidy, separator);
+            let mut rows =
+                numbered_rows(&tidy, separator).map(|(line, cells)| (line + first_line - 1, cells));
             let header = rows.by_ref().take(MAX_TITLE_ROWS).find_map(|(_, cells)| {
                 let header: Vec<_> =
                     cells.iter().map(|cell| names::key(cell.trim_start_matches('#'))).collect();

@@ -9,24 +9,27 @@ use rayon::prelude::*;
 use seldgen_core::cache::{Cache, Weigh};
 use seldgen_core::channels::{Array, Convention, Quad};
 use seldgen_core::seed::Seed;
-use seldgen_core::{Error, Result, names};
+use seldgen_core::{Result, names};
 
 use crate::check::{self, Verdict, Witness};
 use crate::discover::{self, Found, Kind};
 use crate::paths;
 use crate::response::Response;
 use crate::room::Room;
+use crate::shoebox::ShoeboxRanges;
 use crate::store::{Scrutiny, Source};
 
 /// One format of the largest room of TAU-SRIR takes 712 MiB.
 const CACHE_BYTES_PER_ARRAY: usize = 760 << 20;
+/// Simulated responses are quickly made again.
+const SIMULATED_CACHE_BYTES_PER_ARRAY: usize = 128 << 20;
 /// How many responses are measured, at least, in a source that is too large to check whole.
 const SAMPLE_RESPONSES: usize = 200;
 
 /// What to open.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// Files or folders.
+    /// Files, folders, or `builtin:shoebox[:N]`.
     pub sources: Vec<PathBuf>,
     /// How their channels are stored: none to go by the sources, one for all, or one for each.
     pub conventions: Vec<Convention>,
@@ -36,6 +39,10 @@ pub struct Request {
     pub arrays: Vec<Array>,
     /// Skips the comparison of the responses with their positions.
     pub trust_positions: bool,
+    /// What simulated rooms are like.
+    pub shoebox: ShoeboxRanges,
+    /// Which simulated rooms are drawn.
+    pub seed: Seed,
 }
 
 struct Block(Vec<Arc<Response>>);
@@ -74,8 +81,8 @@ impl Blocks {
     /// The direct sound and energy of the responses that stand for a source.
     fn survey(&self, room: usize, source: &Source) -> Result<(Vec<Witness>, Vec<f64>)> {
         let stride = match source.scrutiny {
-            Scrutiny::Every => 1,
             Scrutiny::Sample => (source.positions.len() / SAMPLE_RESPONSES).max(1),
+            _ => 1,
         };
         let measure = |block: usize| {
             let responses = self.get(room, source, block)?;
@@ -107,25 +114,19 @@ pub struct Bank {
 impl Bank {
     /// Finds the rooms and checks them against their positions.
     pub fn open(request: &Request) -> Result<Self> {
-        let Request { sources, conventions, .. } = request;
-        if conventions.len() > 1 && conventions.len() != sources.len() {
-            let (given, needed) = (conventions.len(), names::count(sources.len(), "source"));
-            return Err(Error::Setting(format!(
-                "rir_format has {given} values for {needed}: give one, or one for each"
-            )));
-        }
-        let convention = |index: usize| conventions.get(index).or(conventions.first()).copied();
-        let sources: Vec<_> =
-            sources.iter().enumerate().map(|(index, path)| (path.as_path(), convention(index))).collect();
-        let found = discover::rooms(&sources, &request.rooms)?;
-
-        let blocks = Blocks(Cache::new(CACHE_BYTES_PER_ARRAY * request.arrays.len()));
+        request.shoebox.validate()?;
+        let mut notices = Vec::new();
+        let found = discover::rooms(request, &mut notices)?;
+        let all_simulated = found.iter().all(|room| matches!(room.kind, Kind::Shoebox(_)));
+        let bytes_per_array =
+            if all_simulated { SIMULATED_CACHE_BYTES_PER_ARRAY } else { CACHE_BYTES_PER_ARRAY };
+        let blocks = Blocks(Cache::new(bytes_per_array * request.arrays.len()));
         let opened: Vec<_> = found
             .par_iter()
             .enumerate()
             .map(|(index, found)| open_room(index, found, request, &blocks))
             .collect();
-        let mut bank = Self { rooms: Vec::new(), holdings: Vec::new(), blocks, notices: Vec::new() };
+        let mut bank = Self { rooms: Vec::new(), holdings: Vec::new(), blocks, notices };
         let mut numbers = HashSet::new();
         for outcome in opened {
             let (mut room, gain, mut sources) = outcome?;
@@ -203,10 +204,15 @@ fn open_room(
     request: &Request,
     blocks: &Blocks,
 ) -> Result<(Room, f32, Vec<Source>)> {
-    let mut sources = request.arrays.iter().map(|&array| found.open(array)).collect::<Result<Vec<_>>>()?;
+    let mut sources =
+        request.arrays.iter().map(|&array| found.open(array, request)).collect::<Result<Vec<_>>>()?;
     let positions = sources[0].positions.clone();
     let (mut gain, mut strays) = (None, HashSet::new());
     for source in &mut sources {
+        if let Scrutiny::Needless { median_energy } = source.scrutiny {
+            gain = Some(median_energy.sqrt().recip() as f32);
+            continue;
+        }
         let same_place =
             |index: usize| source.positions[index].direction.angle_deg(positions[index].direction) < 1.0;
         if source.positions.len() != positions.len() || !(0..positions.len()).all(same_place) {
@@ -232,7 +238,15 @@ fn open_room(
         None => paths::through_cloud(&positions, &usable),
     };
     let tau_folder = if let Kind::Tau(file) = &found.kind { file.parent().map(PathBuf::from) } else { None };
-    let room = Room { name: found.name.clone(), number: found.number, positions, usable, paths, tau_folder };
+    let room = Room {
+        name: found.name.clone(),
+        number: found.number,
+        positions,
+        usable,
+        paths,
+        tau_folder,
+        simulated: sources[0].simulated.take(),
+    };
     Ok((room, gain.expect("a format was requested"), sources))
 }
 

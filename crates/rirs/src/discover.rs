@@ -7,7 +7,7 @@ use seldgen_core::seed::Seed;
 use seldgen_core::{AtPath, Error, Result, files, names};
 
 use crate::store::Source;
-use crate::{sofa, tau, wav_folder};
+use crate::{Request, shoebox, sofa, tau, wav_folder};
 
 /// A SOFA file or a `positions.csv`: one room in one format.
 #[derive(Clone)]
@@ -27,6 +27,7 @@ impl Listing {
 
 pub(crate) enum Kind {
     Tau(PathBuf),
+    Shoebox(Seed),
     Single(Listing),
     Pair { foa: Listing, mic: Listing },
 }
@@ -76,9 +77,10 @@ impl Found {
     }
 
     /// Opens the room in one format.
-    pub fn open(&self, array: Array) -> Result<Source> {
+    pub fn open(&self, array: Array, request: &Request) -> Result<Source> {
         let source = match (&self.kind, array) {
             (Kind::Tau(file), _) => tau::open(file, self.number, array),
+            (Kind::Shoebox(seed), _) => Ok(shoebox::open(&self.name, &request.shoebox, *seed, array)),
             (Kind::Pair { foa, .. }, Array::Foa) => {
                 foa.open(foa.asked.filter(|asked| asked.array() == array))
             }
@@ -99,14 +101,30 @@ impl Found {
 }
 
 /// Five digits, which keeps clear of the room numbers of STARSS and TAU-SRIR.
-pub(crate) fn number_for(name: &str) -> u32 {
-    10_000 + (Seed::new(0).named(&names::key(name)).digest() % 90_000) as u32
+fn number_from(identity: Seed) -> u32 {
+    10_000 + (identity.digest() % 90_000) as u32
 }
 
-/// The rooms of all sources; only the `wanted` ones, unless that list is empty.
-pub(crate) fn rooms(sources: &[(&Path, Option<Convention>)], wanted: &[String]) -> Result<Vec<Found>> {
-    let (mut rooms, mut seen) = (Vec::<Found>::new(), std::collections::HashSet::new());
-    for &(source, asked) in sources {
+fn number_for(name: &str) -> u32 {
+    number_from(Seed::new(0).named(&names::key(name)))
+}
+
+/// The rooms that a request asks for.
+pub(crate) fn rooms(request: &Request, notices: &mut Vec<String>) -> Result<Vec<Found>> {
+    let Request { sources, conventions, .. } = request;
+    if conventions.len() > 1 && conventions.len() != sources.len() {
+        let (given, needed) = (conventions.len(), names::count(sources.len(), "source"));
+        return Err(Error::Setting(format!(
+            "rir_format has {given} values for {needed}: give one, or one for each"
+        )));
+    }
+    let (mut rooms, mut seen, mut simulated) = (Vec::<Found>::new(), std::collections::HashSet::new(), 0);
+    for (index, source) in sources.iter().enumerate() {
+        if let Some(name) = files::builtin(source) {
+            simulated += shoebox::count_in(name)?;
+            continue;
+        }
+        let asked = conventions.get(index).or(conventions.first()).copied();
         for file in files_in(source)? {
             if seen.insert(file.canonicalize().at(&file)?) {
                 let expected = "is not a .sofa file, a positions.csv or a rirs_NN_<room>.mat of TAU-SRIR";
@@ -115,14 +133,39 @@ pub(crate) fn rooms(sources: &[(&Path, Option<Convention>)], wanted: &[String]) 
         }
     }
     tell_apart(&mut rooms);
-    if let Some(unknown) = wanted.iter().find(|name| !rooms.iter().any(|room| room.answers_to(name))) {
-        let known = names::list(rooms.iter().map(|room| &room.name));
-        return Err(Error::Mismatch(format!("there is no room `{unknown}`; the rooms are {known}")));
-    }
-    rooms.retain(|room| wanted.is_empty() || wanted.iter().any(|name| room.answers_to(name)));
+    rooms.extend((1..=simulated).map(|count| {
+        let seed = request.seed.at(count.into());
+        Found {
+            name: format!("shoebox-{count:05}"),
+            number: number_from(seed),
+            place: PathBuf::new(),
+            kind: Kind::Shoebox(seed),
+        }
+    }));
+    keep_wanted(&mut rooms, &request.rooms, notices)?;
     // The order in which the sources were given does not change the mixtures.
     rooms.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(rooms)
+}
+
+fn keep_wanted(rooms: &mut Vec<Found>, wanted: &[String], notices: &mut Vec<String>) -> Result<()> {
+    let missing: Vec<&String> =
+        wanted.iter().filter(|name| !rooms.iter().any(|room| room.answers_to(name))).collect();
+    // A recipe lists rooms of TAU-SRIR by number, and still runs when only some were extracted.
+    let is_not_extracted = |name: &str| {
+        missing.len() < wanted.len() && name.parse().is_ok_and(|number| tau::ROOM_NUMBERS.contains(&number))
+    };
+    if let Some(unknown) = missing.iter().find(|name| !is_not_extracted(name)) {
+        let known = names::list(rooms.iter().map(|room| &room.name));
+        return Err(Error::Mismatch(format!("there is no room `{unknown}`; the rooms are {known}")));
+    } else if !missing.is_empty() {
+        notices.push(format!(
+            "these rooms of TAU-SRIR are missing, so the others share their mixtures: {}",
+            names::list(missing)
+        ));
+    }
+    rooms.retain(|room| wanted.is_empty() || wanted.iter().any(|name| room.answers_to(name)));
+    Ok(())
 }
 
 fn files_in(source: &Path) -> Result<Vec<PathBuf>> {

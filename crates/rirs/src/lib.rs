@@ -1,4 +1,4 @@
-//! Spatial room responses from TAU-SRIR, SOFA files and WAV folders, behind one type: [`Bank`].
+//! Spatial room responses from TAU-SRIR, SOFA files, WAV folders and a simulator, behind one type: [`Bank`].
 //!
 //! A bank knows every position at once, but reads responses only when they are asked for, and keeps a bounded
 //! number of them.
@@ -12,6 +12,7 @@ mod mat5;
 mod paths;
 mod response;
 mod room;
+mod shoebox;
 mod sofa;
 mod store;
 mod tau;
@@ -21,3 +22,4 @@ pub use bank::{Bank, Request};
 pub use paths::Path;
 pub use response::Response;
 pub use room::{Position, Room};
+pub use shoebox::{Shoebox, ShoeboxRanges};

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use seldgen_core::direction::{self, Direction, Vector};
 
 use crate::paths::Path;
+use crate::shoebox::Shoebox;
 
 /// Where a source stood, as seen from the microphone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,4 +38,6 @@ pub struct Room {
     pub paths: Vec<Path>,
     /// For a room of TAU-SRIR, the folder of its file. Its `number` is then the database's.
     pub tau_folder: Option<PathBuf>,
+    /// For a simulated room, what it is like.
+    pub simulated: Option<Shoebox>,
 }

@@ -211,6 +211,7 @@ pub(crate) fn open(path: &Path, convention: Option<Convention>) -> Result<Source
         trajectories: None,
         blocks: responses.blocks(0).collect(),
         scrutiny: if is_large { Scrutiny::Sample } else { Scrutiny::Every },
+        simulated: None,
         store: Box::new(Measurements { responses, channels, rates_hz, delays_samples }),
         notices,
     })

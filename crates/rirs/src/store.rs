@@ -7,6 +7,7 @@ use seldgen_core::channels::{Convention, Quad};
 use seldgen_core::{Error, Result};
 
 use crate::room::Position;
+use crate::shoebox::Shoebox;
 
 /// The longest response that is read.
 pub(crate) const MAX_RESPONSE_S: f64 = 30.0;
@@ -33,6 +34,8 @@ pub(crate) enum Scrutiny {
     Every,
     /// Enough to find a fault of the whole source.
     Sample,
+    /// None: the responses are computed from the positions, and their median energy is known.
+    Needless { median_energy: f64 },
 }
 
 /// One room in one format, opened.
@@ -48,6 +51,7 @@ pub(crate) struct Source {
     pub scrutiny: Scrutiny,
     pub store: Box<dyn Store>,
     pub notices: Vec<String>,
+    pub simulated: Option<Shoebox>,
 }
 
 impl Source {

@@ -78,6 +78,7 @@ pub(crate) fn open(file: &Path, convention: Option<Convention>) -> Result<Source
         trajectories: (!trajectories.is_empty()).then_some(trajectories),
         blocks: (0..paths.len()).map(|index| index..index + 1).collect(),
         scrutiny: Scrutiny::Every,
+        simulated: None,
         store: Box::new(Files { paths, convention }),
         notices: Vec::from_iter((distance.is_some() && without_distance > 0).then_some(notice)),
     })

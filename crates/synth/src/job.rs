@@ -135,7 +135,7 @@ impl Job {
         let subset = Subset::new(synthesizer, &self.options.out);
         let staging = (!self.options.dry_run).then(|| subset.claim()).transpose()?;
         let summary = Mutex::new(Summary {
-            subset: settings.subset().into(),
+            subsets: vec![settings.subset().into()],
             events_per_class: synthesizer.classes().names().map(|name| (name.to_owned(), 0)).collect(),
             notices: synthesizer.notices().to_vec(),
             ..Summary::default()

@@ -9,6 +9,7 @@ mod noise;
 pub mod plan;
 mod planner;
 mod recipes;
+mod records;
 mod render;
 mod replay;
 pub mod settings;

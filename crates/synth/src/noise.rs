@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::f32::consts::FRAC_PI_2;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use seldgen_core::audio::{self, Reader};
 use seldgen_core::channels::{Array, Convention, Quad};
+use seldgen_core::diffuse::Field;
 use seldgen_core::seed::Seed;
 use seldgen_core::{AtPath, Error, FRAME_SAMPLES, FRAMES_PER_SECOND, RATE_HZ, Result, files, names};
 use seldgen_rirs::Room;
@@ -98,8 +100,19 @@ impl Backgrounds {
             .digest()
     }
 
-    /// Part of a take.
-    pub fn read(&self, name: &str, array: Array, start_frame: u32, len_samples: usize) -> Result<Vec<Quad>> {
+    /// A background's samples, at no particular level.
+    pub fn sound(&self, source: &NoiseSource, array: Array, len_samples: usize) -> Result<Vec<Quad>> {
+        static FOA: LazyLock<Field> = LazyLock::new(|| Field::new(Array::Foa, 2048, pink));
+        static MIC: LazyLock<Field> = LazyLock::new(|| Field::new(Array::Mic, 2048, pink));
+        match source {
+            NoiseSource::Diffuse { seed } => {
+                Ok(if array == Array::Foa { &FOA } else { &MIC }.steady(Seed::new(*seed), len_samples))
+            }
+            NoiseSource::Recording { name, start_frame } => self.read(name, array, *start_frame, len_samples),
+        }
+    }
+
+    fn read(&self, name: &str, array: Array, start_frame: u32, len_samples: usize) -> Result<Vec<Quad>> {
         let take = &self.takes[name];
         let (path, frames) = (&take.files[&array], len_samples.div_ceil(FRAME_SAMPLES) as u32);
         let mut noise = if start_frame + frames <= take.frames {
@@ -123,6 +136,12 @@ impl Backgrounds {
         }
         Ok(noise)
     }
+}
+
+/// The power of generated noise: pink above 60 Hz, and falling away below.
+fn pink(frequency_hz: f64) -> f64 {
+    let ratio = frequency_hz / 60.0;
+    ratio.powi(3) / (1.0 + ratio.powi(4))
 }
 
 fn read_frames(path: &Path, first: u32, count: u32) -> Result<Vec<Quad>> {

@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use seldgen_core::labels::Label;
+use seldgen_core::turn::Turn;
 use seldgen_core::{Error, Result, check_format_version, files};
 use seldgen_rirs::Position;
 use serde::{Deserialize, Serialize};
+
+pub use crate::clips::variety::{Peak, Variety};
 
 /// One mixture. Times are in label frames of 100 ms.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +22,9 @@ pub struct Plan {
     pub room: String,
     /// The mixture's length.
     pub frames: u32,
+    /// How the whole scene is turned after rendering. Stops are as the room has them; labels are turned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
     /// The labelled events, by onset. An event's index is its source number in the labels.
     pub events: Vec<Event>,
     /// Unlabelled events.
@@ -35,6 +41,9 @@ pub struct Plan {
 pub struct Event {
     /// The clip's path below its source.
     pub clip: String,
+    /// How the clip is changed.
+    #[serde(default, skip_serializing_if = "Variety::is_none")]
+    pub variety: Variety,
     /// The index of its class.
     pub class: u32,
     /// The name of its class.
@@ -169,7 +178,7 @@ impl Plan {
                     frame: event.onset_frame + frame,
                     class: event.class,
                     source,
-                    azimuth_deg: stop.azimuth_deg.into(),
+                    azimuth_deg: self.turn.unwrap_or_default().azimuth_deg(stop.azimuth_deg).into(),
                     elevation_deg: stop.elevation_deg.into(),
                     distance_m: stop.distance_m.filter(|_| with_distance),
                 }

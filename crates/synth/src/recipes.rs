@@ -1,16 +1,46 @@
-//! From a recipe file and what overrides it to settings.
+//! From a recipe and what overrides it to settings.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use seldgen_core::recipe::Recipe;
-use seldgen_core::{Error, Result, check_format_version, files};
+use seldgen_core::{Error, FORMAT_VERSION, Result, check_format_version, files, names};
 
 use crate::settings::Settings;
 
-/// The settings of a recipe, or the defaults, with each of `overrides` laid over them in turn. Paths in a recipe
-/// are relative to its file, and those in overrides to the working directory.
-pub fn resolve(recipe: Option<&Path>, overrides: &[Recipe]) -> Result<Settings> {
-    overridden(&recipe.map(read).transpose()?.unwrap_or_default(), overrides)
+/// The settings of each subset that a recipe makes, with each of `overrides` laid over them in turn. `recipe` is
+/// a file or the name of a built-in recipe; without one, the defaults apply. Paths in a file are relative to it, and
+/// those in overrides to the working directory.
+pub fn resolve(recipe: Option<&Path>, overrides: &[Recipe]) -> Result<Vec<Settings>> {
+    let parts = match recipe {
+        Some(recipe) => parts_of(recipe)?,
+        None => vec![Settings::default()],
+    };
+    let parts = parts.iter().map(|part| overridden(part, overrides)).collect::<Result<Vec<_>>>()?;
+    if parts.iter().map(Settings::subset).collect::<HashSet<_>>().len() < parts.len() {
+        return Err(Error::Setting(format!(
+            "the recipe has {} parts, and each needs a subset of its own",
+            parts.len()
+        )));
+    }
+    Ok(parts)
+}
+
+fn parts_of(recipe: &Path) -> Result<Vec<Settings>> {
+    let base = match seldgen_recipes::SYNTH.iter().find(|(name, _)| recipe.as_os_str() == *name) {
+        Some((_, text)) => toml::from_str(text).expect("the built-in recipes are valid"),
+        None if !recipe.exists() && recipe.extension().is_none() => {
+            let known = names::list(seldgen_recipes::SYNTH.map(|(name, _)| name));
+            return Err(Error::input(recipe, format!("is neither a file nor a built-in recipe ({known})")));
+        }
+        None => read(recipe)?,
+    };
+    let part = |(layer, number): (&Recipe, u32)| {
+        let folder = recipe.parent().unwrap_or(Path::new(""));
+        merged(&base, std::slice::from_ref(layer), folder)
+            .map_err(|error| Error::input(recipe, format!("part {number}: {error}")))
+    };
+    if base.part.is_empty() { Ok(vec![base]) } else { base.part.iter().zip(1..).map(part).collect() }
 }
 
 /// The settings in a file.
@@ -23,9 +53,15 @@ pub(crate) fn read(path: &Path) -> Result<Settings> {
     Ok(settings)
 }
 
-pub(crate) fn overridden(base: &Settings, overrides: &[Recipe]) -> Result<Settings> {
+/// Valid settings, from `base` and the layers over it.
+pub(crate) fn overridden(base: &Settings, layers: &[Recipe]) -> Result<Settings> {
+    let settings = merged(base, layers, Path::new(""))?;
+    settings.validate().map(|()| settings)
+}
+
+fn merged(base: &Settings, layers: &[Recipe], folder: &Path) -> Result<Settings> {
     let mut merged = Recipe::from_fields(base)?;
-    for layer in overrides {
+    for layer in layers {
         for (key, rival) in [("mixtures", "hours"), ("hours", "mixtures")] {
             if layer.0.contains_key(key) {
                 merged.0.remove(rival);
@@ -33,11 +69,7 @@ pub(crate) fn overridden(base: &Settings, overrides: &[Recipe]) -> Result<Settin
         }
         merged.merge(layer.clone());
     }
-    let mut settings: Settings = merged.parse()?;
-    if settings.format_version > seldgen_core::FORMAT_VERSION {
-        return Err(Error::Setting("format_version is higher than this seldgen's".into()));
-    }
-    settings.anchor_paths(Path::new(""));
-    settings.validate()?;
+    let mut settings = Settings { format_version: FORMAT_VERSION, ..merged.parse()? };
+    settings.anchor_paths(folder);
     Ok(settings)
 }

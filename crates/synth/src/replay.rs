@@ -14,7 +14,7 @@ use crate::settings::{MAX_DURATION_S, MAX_RATIO_DB, Noise, Settings, frames};
 use crate::subset::{PLANS_FOLDER, SETTINGS_FILE};
 
 /// Keys that only the planner reads, so that changing them could not change a saved scene.
-const PLANNED_KEYS: [&str; 14] = [
+const PLANNED_KEYS: [&str; 19] = [
     "mixtures",
     "hours",
     "duration",
@@ -29,6 +29,11 @@ const PLANNED_KEYS: [&str; 14] = [
     "snr",
     "sir",
     "seed",
+    "turn",
+    "playback_speed",
+    "eq_db",
+    "min_moving_s",
+    "shoebox",
 ];
 
 /// The plan files at `path`, and the settings saved beside them with `overrides` laid over. `path` is a plan, a
@@ -46,7 +51,11 @@ pub(crate) fn find(path: &Path, overrides: &[Recipe]) -> Result<(Settings, Vec<P
     let settings = recipes::overridden(&base, overrides)?;
     if saved.is_some() {
         let (before, after) = (Recipe::from_fields(&base)?, Recipe::from_fields(&settings)?);
-        let changed = PLANNED_KEYS.into_iter().filter(|&key| before.0.get(key) != after.0.get(key));
+        // Simulated rooms are drawn for their fold and subset.
+        let is_simulated = base.rirs.iter().any(|source| files::builtin(source).is_some());
+        let drawn_for = ["fold", "subset"].into_iter().filter(|_| is_simulated);
+        let changed =
+            PLANNED_KEYS.into_iter().chain(drawn_for).filter(|&key| before.0.get(key) != after.0.get(key));
         let noise = (base.noise == Noise::None) != (settings.noise == Noise::None);
         let interferers = base.interferers.is_empty() != settings.interferers.is_empty();
         let changed: Vec<&str> =
@@ -94,6 +103,9 @@ pub(crate) fn verify(plan: &Plan, stage: Stage) -> Result<(), String> {
     require((1..=frames(MAX_DURATION_S)).contains(&plan.frames), || {
         format!("its length is outside 0.1 to {MAX_DURATION_S} s")
     })?;
+    require(plan.turn.is_none() || !stage.has_mic, || {
+        "it is turned, which only FOA allows. Plan with `--format foa,mic` or --no-turn".into()
+    })?;
     let verify_all = |events: &[Event], library: &Library, kind: &str| {
         let verify = |(index, event)| {
             verify_event(event, plan, library, stage).map_err(|cause| format!("{kind} {index}: {cause}"))
@@ -135,7 +147,11 @@ fn verify_event(event: &Event, plan: &Plan, library: &Library, stage: Stage) -> 
         format!("level_db is outside -{MAX_RATIO_DB} to 0")
     })?;
 
-    let clip = library.clip(index).map_err(|error| error.to_string())?;
+    let clip = event
+        .variety
+        .validate()
+        .and_then(|()| library.varied(index, &event.variety))
+        .map_err(|error| error.to_string())?;
     require(ends_by(event.clip_frame, clip.frames()), || {
         format!("`{}` has only {} frames", event.clip, clip.frames())
     })?;

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use seldgen_core::channels::{Array, Convention};
 use seldgen_core::layout::{Format, TEST_FOLD};
-use seldgen_core::recipe::{comma_list, keyword_list, one_or_many};
+use seldgen_core::recipe::{Recipe, comma_list, keyword_list, one_or_many};
 use seldgen_core::seed::Seed;
 use seldgen_core::span::Span;
 use seldgen_core::{Error, FORMAT_VERSION, FRAMES_PER_SECOND, Result, files};
+use seldgen_rirs::ShoeboxRanges;
 use serde::{Deserialize, Serialize};
+
+use crate::clips::variety;
 
 const DEFAULT_MIXTURES: u32 = 10;
 const MAX_MIXTURES: u32 = 10_000_000;
@@ -36,12 +39,15 @@ pub struct Settings {
     /// Renders a bank that fails the direction check.
     pub trust_positions: bool,
 
+    /// Turns and mirrors each mixture at random, unless MIC is among the formats.
+    pub turn: bool,
+
     /// Sources of labelled clips.
     #[serde(deserialize_with = "one_or_many")]
     pub clips: Vec<PathBuf>,
     /// The class list; without one, it follows from the clips.
     pub classes: Option<Classes>,
-    /// The clips to use where they have splits; see [`Self::split`].
+    /// The clips to use where they have splits, as a comma list; see [`Self::split`].
     pub split: Option<String>,
 
     /// How many mixtures to make.
@@ -63,8 +69,14 @@ pub struct Settings {
     pub max_event_s: f64,
     /// An event's RMS level while it is active, at a room's median position, relative to full scale.
     pub level_db: Span,
+    /// How fast a clip is played; its pitch follows.
+    pub playback_speed: Span,
+    /// The gain of each of three filters that colour a clip.
+    pub eq_db: Span,
     /// The chance that an event moves.
     pub moving: f64,
+    /// Shorter events never move.
+    pub min_moving_s: f64,
     /// How fast it moves.
     pub speed_deg_per_s: Span,
 
@@ -91,6 +103,12 @@ pub struct Settings {
     pub subset: Option<String>,
     /// The root of all random draws.
     pub seed: u64,
+
+    /// What simulated rooms are like.
+    pub shoebox: ShoeboxRanges,
+    /// In a recipe that makes several subsets, what each has of its own. [`crate::resolve`] takes them apart.
+    #[serde(skip_serializing)]
+    pub part: Vec<Recipe>,
 }
 
 impl Default for Settings {
@@ -101,6 +119,7 @@ impl Default for Settings {
             rir_format: Vec::new(),
             rooms: Vec::new(),
             trust_positions: false,
+            turn: true,
             clips: Vec::new(),
             classes: None,
             split: None,
@@ -113,7 +132,10 @@ impl Default for Settings {
             min_gap_s: 0.1,
             max_event_s: 30.0,
             level_db: Span::new(-42.0, -30.0),
+            playback_speed: 1.0.into(),
+            eq_db: 0.0.into(),
             moving: 0.25,
+            min_moving_s: 0.0,
             speed_deg_per_s: Span::new(10.0, 40.0),
             noise: Noise::Auto,
             snr: Span::new(6.0, 30.0),
@@ -125,6 +147,8 @@ impl Default for Settings {
             fold: 1,
             subset: None,
             seed: 0,
+            shoebox: ShoeboxRanges::default(),
+            part: Vec::new(),
         }
     }
 }
@@ -151,7 +175,7 @@ impl Settings {
         self.mixtures.or(self.hours.map(filling)).unwrap_or(DEFAULT_MIXTURES)
     }
 
-    /// The formats, each once, FOA first.
+    /// The formats, each once.
     pub fn formats(&self) -> Vec<Format> {
         Format::ALL.into_iter().filter(|format| self.format.contains(format)).collect()
     }
@@ -172,7 +196,7 @@ impl Settings {
         let noise = if let Noise::Recordings(path) = &mut self.noise { Some(path) } else { None };
         let classes = if let Some(Classes::File(path)) = &mut self.classes { Some(path) } else { None };
         let lists = self.rirs.iter_mut().chain(&mut self.clips).chain(&mut self.interferers);
-        for path in lists.chain(noise).chain(classes) {
+        for path in lists.chain(noise).chain(classes).filter(|path| files::builtin(path).is_none()) {
             *path = std::path::absolute(folder.join(&path)).unwrap_or_else(|_| path.clone());
         }
     }
@@ -183,10 +207,11 @@ impl Settings {
             |holds: bool, message: &str| if holds { Ok(()) } else { Err(Error::Setting(message.into())) };
         require(!self.rirs.is_empty(), "no room responses: give --rirs")?;
         require(!self.clips.is_empty(), "no clips: give --clips")?;
+        require(self.part.is_empty(), "part belongs at the top of a recipe")?;
         require(!self.format.is_empty(), "format is empty")?;
         require(self.mixtures.is_none() || self.hours.is_none(), "give mixtures or hours, not both")?;
         require(self.hours.is_none_or(|hours| hours > 0.0), "hours must be above 0")?;
-        let ranges: [(&str, Span, RangeInclusive<f64>); 12] = [
+        let ranges: [(&str, Span, RangeInclusive<f64>); 15] = [
             ("duration", self.duration.into(), 0.1..=MAX_DURATION_S),
             ("mixtures", f64::from(self.mixture_count()).into(), 1.0..=MAX_MIXTURES.into()),
             ("polyphony", f64::from(self.polyphony).into(), 1.0..=64.0),
@@ -194,6 +219,9 @@ impl Settings {
             ("min_gap_s", self.min_gap_s.into(), 0.0..=MAX_DURATION_S),
             ("max_event_s", self.max_event_s.into(), 0.1..=MAX_DURATION_S),
             ("level_db", self.level_db, -80.0..=0.0),
+            ("playback_speed", self.playback_speed, variety::SPEEDS),
+            ("eq_db", self.eq_db, -variety::MAX_GAIN_DB..=variety::MAX_GAIN_DB),
+            ("min_moving_s", self.min_moving_s.into(), 0.0..=MAX_DURATION_S),
             ("moving", self.moving.into(), 0.0..=1.0),
             ("speed_deg_per_s", self.speed_deg_per_s, 0.1..=360.0),
             ("snr", self.snr, -MAX_RATIO_DB..=MAX_RATIO_DB),

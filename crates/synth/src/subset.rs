@@ -3,22 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use seldgen_core::audio::{Encoding, write_wav};
 use seldgen_core::classes::ClassSet;
 use seldgen_core::layout::{Format, PROVENANCE_FOLDER, SubsetPaths};
 use seldgen_core::recipe::Recipe;
 use seldgen_core::staging::{Staging, lock_folder};
 use seldgen_core::{
-    Error, FORMAT_VERSION, FRAME_SAMPLES, Result, check_format_version, files, labels, names, table,
+    Error, FORMAT_VERSION, FRAME_SAMPLES, Result, check_format_version, files, labels, names,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Plan;
-use crate::recipes;
 use crate::render::{Mixture, Stem};
 use crate::settings::{Noise, Settings};
 use crate::synthesizer::Synthesizer;
+use crate::{recipes, records};
 
 pub(crate) const SETTINGS_FILE: &str = "settings.toml";
 pub(crate) const PLANS_FOLDER: &str = "plans";
@@ -153,6 +152,9 @@ impl<'a> Subset<'a> {
         let inputs = Inputs { format_version: FORMAT_VERSION, fingerprints: self.synthesizer.fingerprints() };
         staging.write(&self.paths.classes(), self.synthesizer.classes().to_toml())?;
         staging.write(&self.provenance(INPUTS_FILE), Recipe::from_fields(&inputs)?.0.to_string())?;
+        staging.write_with(&self.provenance("rooms.csv"), |file| {
+            records::write_rooms(file, self.synthesizer.rooms())
+        })?;
         // Last, since this file is what says that the subset exists.
         staging.write(&self.provenance(SETTINGS_FILE), Recipe::from_fields(&settings)?.0.to_string())?;
         Ok(staging)
@@ -168,37 +170,12 @@ impl<'a> Subset<'a> {
     /// Lists the clips of every mixture in the subset, whichever process made it.
     pub fn write_credits(&self, staging: &Staging) -> Result<()> {
         let _turn = lock_folder(&self.paths.provenance());
-        let used = |path: &PathBuf| {
-            let plan = Plan::read(path)?;
-            let kinds = [&plan.events[..], plan.interferers()]
-                .into_iter()
-                .zip(self.synthesizer.libraries())
-                .enumerate();
-            Ok(kinds
-                .flat_map(|(kind, (events, library))| {
-                    events.iter().filter_map(move |event| Some((kind, library.index_of(&event.clip)?)))
-                })
-                .collect())
-        };
         let mut plans = files::children(&self.provenance(PLANS_FOLDER))?;
         plans.retain(|path| files::has_extension(path, &["json"]));
-        let used: BTreeSet<(usize, usize)> =
-            plans.par_iter().map(used).try_reduce(BTreeSet::new, |mut all, more| {
-                all.extend(more);
-                Ok::<_, Error>(all)
-            })?;
         let libraries: Vec<_> = self.synthesizer.libraries().collect();
+        let used = records::clips_used(&plans, &libraries)?;
         staging.write_with(&self.provenance("credits.csv"), |file| {
-            let mut csv = csv::Writer::from_writer(file);
-            csv.write_record(["clip", "class", "role", "credit", "licence"])?;
-            for (kind, index) in used {
-                let (entry, class) = (libraries[kind].entry(index), libraries[kind].class_name(index));
-                csv.write_record(
-                    [&entry.id, class, ["event", "interferer"][kind], &entry.credit, &entry.licence]
-                        .map(table::inert),
-                )?;
-            }
-            csv.flush()
+            records::write_credits(file, &libraries, &used)
         })
     }
 }
@@ -279,7 +256,8 @@ impl MixtureFiles<'_> {
             staging.write_with(&self.audio(format), |file| {
                 write_wav(file, &recording.samples, channels, Encoding::Pcm16)
             })?;
-            staging.write(&self.labels(format), labels::to_csv(&self.subset.synthesizer.labels(plan)))?;
+            let to_csv = if format == Format::Stereo { labels::to_stereo_csv } else { labels::to_csv };
+            staging.write(&self.labels(format), to_csv(&self.subset.synthesizer.labels(plan)))?;
         }
         Ok(())
     }

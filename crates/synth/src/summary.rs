@@ -17,8 +17,8 @@ pub struct SkippedClip {
 /// Counts over the mixtures that a job was asked for, whether it made them or found them finished.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
-    /// The subset's name.
-    pub subset: String,
+    /// The name of each subset.
+    pub subsets: Vec<String>,
     /// All mixtures.
     pub mixtures: u32,
     /// Those that were rendered now.
@@ -47,13 +47,31 @@ fn as_map<S: serde::Serializer>(pairs: &[(String, u64)], serializer: S) -> Resul
 }
 
 impl Summary {
+    /// Adds the summary of another subset of the same dataset.
+    pub fn absorb(&mut self, other: Self) {
+        self.subsets.extend(other.subsets);
+        (self.mixtures, self.rendered) = (self.mixtures + other.mixtures, self.rendered + other.rendered);
+        (self.events, self.moving_events) =
+            (self.events + other.events, self.moving_events + other.moving_events);
+        self.frames = [0, 1].map(|kind| self.frames[kind] + other.frames[kind]);
+        self.update_hours();
+        let earlier = std::mem::replace(&mut self.events_per_class, other.events_per_class);
+        self.events_per_class.iter_mut().zip(earlier).for_each(|((_, total), (_, count))| *total += count);
+        self.skipped_clips.extend(other.skipped_clips);
+        self.notices.extend(other.notices);
+    }
+
+    fn update_hours(&mut self) {
+        let hours = |frames: u64| frames as f64 / FRAMES_PER_SECOND / 3600.0;
+        (self.hours, self.rendered_hours) = (hours(self.frames[0] + self.frames[1]), hours(self.frames[1]));
+    }
+
     pub(crate) fn add(&mut self, plan: &Plan, rendered: bool) {
         self.mixtures += 1;
         self.rendered += u32::from(rendered);
         // Summed as whole frames, so that the order of the threads leaves no trace.
         self.frames[usize::from(rendered)] += u64::from(plan.frames);
-        let hours = |frames: u64| frames as f64 / FRAMES_PER_SECOND / 3600.0;
-        (self.hours, self.rendered_hours) = (hours(self.frames[0] + self.frames[1]), hours(self.frames[1]));
+        self.update_hours();
         for event in &plan.events {
             self.events += 1;
             self.moving_events += u64::from(event.moves());

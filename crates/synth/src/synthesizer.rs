@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rand::RngExt;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::Label;
+use seldgen_core::layout::Format;
+use seldgen_core::turn::Turn;
 use seldgen_core::{Error, FORMAT_VERSION, Result, names};
 use seldgen_rirs::{Bank, Request, Room};
 
@@ -50,6 +53,8 @@ impl Synthesizer {
             rooms: settings.rooms.clone(),
             arrays: settings.arrays(),
             trust_positions: settings.trust_positions,
+            shoebox: settings.shoebox.clone(),
+            seed: settings.root_seed().named("shoebox"),
         })?;
         notices.extend_from_slice(bank.notices());
         let backgrounds = Backgrounds::open(&settings, bank.rooms(), &mut notices)?;
@@ -130,11 +135,14 @@ impl Synthesizer {
         let seed = |purpose: &str| settings.root_seed().named(purpose).at(index.into());
         let events = draw(&self.targets, &[])?;
         let interferers = self.interferers.as_ref().map(|cast| draw(cast, &events)).transpose()?;
+        let mut random = seed("turn").random();
+        let turn = Turn { mirrored: random.random(), yaw_deg: random.random_range(-180..180) };
         Ok(Plan {
             format_version: FORMAT_VERSION,
             number,
             room: self.rooms()[room].name.clone(),
             frames: frames(settings.duration),
+            turn: (settings.turn && !settings.format.contains(&Format::Mic)).then_some(turn),
             interference: interferers
                 .map(|events| Interference { sir_db: settings.sir.draw(&mut seed("sir").random()), events }),
             noise: self.backgrounds.draw(settings, room, frames(settings.duration), seed("noise")),
@@ -147,7 +155,7 @@ impl Synthesizer {
         let stage = self
             .stage(plan)
             .map_err(|cause| Error::Mismatch(format!("the plan of mixture {}: {cause}", plan.number)))?;
-        self.renderer.render(stage, plan, &self.settings.formats(), self.settings.stems)
+        self.renderer.render(stage, plan, &self.settings)
     }
 
     /// A plan's labels.
@@ -164,6 +172,7 @@ impl Synthesizer {
             clips: &self.targets.library,
             interferers: self.interferers.as_ref().map(|cast| &cast.library),
             backgrounds: &self.backgrounds,
+            has_mic: self.settings.format.contains(&Format::Mic),
         };
         replay::verify(plan, stage).map(|()| stage)
     }

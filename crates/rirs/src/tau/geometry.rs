@@ -9,7 +9,7 @@ use crate::mat5::{self, Records, Value};
 use crate::room::Position;
 
 /// The numbers in the file names, in the order of the rooms in both metadata files. There is no room 7.
-const ROOM_NUMBERS: [u32; 9] = [1, 2, 3, 4, 5, 6, 8, 9, 10];
+pub(crate) const ROOM_NUMBERS: [u32; 9] = [1, 2, 3, 4, 5, 6, 8, 9, 10];
 
 /// The positions of one room.
 pub(super) struct Geometry {

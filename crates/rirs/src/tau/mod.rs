@@ -10,6 +10,7 @@ use seldgen_core::channels::{Array, Convention};
 use seldgen_core::{Error, Result, files};
 
 use self::geometry::Geometry;
+pub(crate) use self::geometry::ROOM_NUMBERS;
 use crate::hdf5::{self, Responses};
 use crate::store::{Scrutiny, Source, Store, Stored};
 
@@ -95,6 +96,7 @@ pub(crate) fn open(file: &Path, room_number: u32, array: Array) -> Result<Source
         trajectories: Some(trajectories),
         blocks,
         scrutiny: Scrutiny::Sample,
+        simulated: None,
         store: Box::new(Lines { lines, height_count, rate_hz }),
         notices: Vec::from_iter(lacks_distances.then_some(notice)),
     })

@@ -1,12 +1,9 @@
 //! A clip, cut to its audible part, and which of its frames are labelled.
 
 use std::ops::Range;
-use std::path::Path;
 
 use seldgen_core::cache::Weigh;
-use seldgen_core::{Error, FRAME_SAMPLES, RATE_HZ, Result, audio, simd};
-
-const MAX_CLIP_S: f64 = 1800.0;
+use seldgen_core::{FRAME_SAMPLES, simd};
 
 /// Loudness is measured in blocks of 10 ms.
 const BLOCK_SAMPLES: usize = 240;
@@ -33,33 +30,6 @@ impl Weigh for Clip {
     fn bytes(&self) -> usize {
         self.samples.capacity() * size_of::<f32>()
     }
-}
-
-/// A file's sound as one channel at 24 kHz.
-pub(crate) fn decode(path: &Path) -> Result<Vec<f32>> {
-    let mut audio = audio::read(path, MAX_CLIP_S)?;
-    // A mean of the channels would cancel where they are out of phase, and the first may be the empty one.
-    let centred = audio.channels.iter_mut().map(|channel| (remove_offset(channel), channel));
-    match centred.rev().max_by(|a, b| a.0.abs().total_cmp(&b.0.abs())).expect("audio has a channel") {
-        (energy, _) if !energy.is_finite() || energy > 1e30 => {
-            Err(Error::input(path, "is far beyond full scale"))
-        }
-        (_, loudest) => Ok(audio::resample(loudest, audio.rate_hz, RATE_HZ)),
-    }
-}
-
-/// Subtracts the mean, which would pass for sound, and returns the energy that is left.
-fn remove_offset(samples: &mut [f32]) -> f64 {
-    let mean = (simd::sum_by(samples, |sample| sample) / samples.len() as f64) as f32;
-    // Zeros at the ends are padding that was added after the recording, and have no offset.
-    let first = samples.iter().position(|&sample| sample != 0.0).unwrap_or(0);
-    let end = samples.iter().rposition(|&sample| sample != 0.0).map_or(samples.len(), |last| last + 1);
-    let offset = mean * samples.len() as f32 / (end - first) as f32;
-    simd::widest(
-        #[inline(always)]
-        || samples[first..end].iter_mut().for_each(|sample| *sample -= offset),
-    );
-    simd::energy(samples)
 }
 
 impl Clip {
@@ -161,7 +131,7 @@ fn audible_blocks(energies: &[f64]) -> Option<Vec<bool>> {
     Some(energies.iter().map(|&energy| energy >= threshold).collect())
 }
 
-fn fade<'a>(samples: impl Iterator<Item = &'a mut f32>, len: usize) {
+pub(super) fn fade<'a>(samples: impl Iterator<Item = &'a mut f32>, len: usize) {
     samples.take(len).enumerate().for_each(|(index, sample)| *sample *= index as f32 / len as f32);
 }
 

@@ -1,8 +1,13 @@
 //! Libraries of clips: listed at once, decoded when they are used.
 
+mod catalogue;
 mod clip;
+mod decode;
+mod demo;
 mod listing;
 pub(crate) mod select;
+mod splits;
+pub(crate) mod variety;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -11,16 +16,17 @@ use rayon::prelude::*;
 use seldgen_core::cache::Cache;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::seed::Seed;
-use seldgen_core::{Error, Result, names};
+use seldgen_core::{Error, Result, names, simd};
 
 pub(crate) use self::clip::Clip;
 pub(crate) use self::listing::Entry;
 use self::select::Selection;
+use self::variety::Variety;
 use crate::summary::SkippedClip;
 
 /// 23 minutes of sound.
 const CACHE_BYTES: usize = 128 << 20;
-/// A library within both limits is read whole at the start, which takes a second or two and finds every bad clip.
+/// A user's own library within both limits is read whole at the start, which is quick and finds every bad clip.
 const SMALL_LIBRARY_CLIPS: usize = 1000;
 const SMALL_LIBRARY_BYTES: u64 = 64 << 20;
 
@@ -33,15 +39,19 @@ pub(crate) struct Library {
     pub groups: Vec<Vec<usize>>,
     /// Changes with the clips' names, classes and sizes.
     pub fingerprint: u64,
-    decoded: Cache<usize, Clip>,
+    decoded: Cache<(usize, Variety), Clip>,
     /// For each clip that was tried, why it is unusable, if it is.
     verdicts: Mutex<BTreeMap<usize, Option<String>>>,
 }
 
 impl Library {
-    pub fn new(Selection { classes, entries }: Selection) -> Result<Self> {
-        let sizes: Vec<u64> =
-            entries.par_iter().map(|(_, entry)| entry.path.metadata().map_or(0, |file| file.len())).collect();
+    pub fn new(Selection { classes, entries, is_own }: Selection) -> Result<Self> {
+        let sizes: Vec<u64> = entries
+            .par_iter()
+            .map(|(_, entry)| {
+                entry.origin.path().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len())
+            })
+            .collect();
         let mut groups = vec![Vec::new(); classes.classes().len()];
         let mut hash = Seed::new(0);
         for (index, (class, entry)) in entries.iter().enumerate() {
@@ -54,7 +64,7 @@ impl Library {
         let (decoded, verdicts) = (Cache::new(CACHE_BYTES), Mutex::default());
         let mut library =
             Self { classes, entries, index_by_id, groups, fingerprint: hash.digest(), decoded, verdicts };
-        if sizes.len() <= SMALL_LIBRARY_CLIPS && sizes.iter().sum::<u64>() <= SMALL_LIBRARY_BYTES {
+        if is_own && sizes.len() <= SMALL_LIBRARY_CLIPS && sizes.iter().sum::<u64>() <= SMALL_LIBRARY_BYTES {
             library.drop_unusable()?;
         }
         Ok(library)
@@ -106,10 +116,26 @@ impl Library {
     }
 
     pub fn clip(&self, index: usize) -> Result<Arc<Clip>> {
-        let path = &self.entry(index).path;
-        self.decoded.get_or_try(index, || {
-            Clip::new(clip::decode(path)?).ok_or_else(|| Error::input(path, "is silent"))
+        let Entry { id, origin, .. } = self.entry(index);
+        let silent = || Error::input(origin.path().unwrap_or(id.as_ref()), "is silent");
+        self.decoded.get_or_try((index, Variety::default()), || {
+            Clip::new(decode::sound_of(origin)?).ok_or_else(silent)
         })
+    }
+
+    /// A clip, changed.
+    pub fn varied(&self, index: usize, variety: &Variety) -> Result<Arc<Clip>> {
+        let plain = self.clip(index)?;
+        if variety.is_none() {
+            return Ok(plain);
+        }
+        Ok(self.decoded.get_or((index, variety.clone()), || {
+            let mut samples = variety.apply(plain.samples(0..plain.frames()));
+            // A quiet clip must not be filtered into silence. Its level is set later anyway.
+            let peak = simd::peak(&samples).max(1e-20);
+            simd::scale(&mut samples, peak.recip());
+            Clip::new(samples).expect("a sample at full scale is audible")
+        }))
     }
 
     /// As [`Self::clip`], but a fault is noted for the summary.

@@ -6,18 +6,27 @@ use std::path::{Path, PathBuf};
 use seldgen_core::classes::ClassSet;
 use seldgen_core::{Error, Result, files, names};
 
-use super::listing::{Entry, Listing, split_name};
+use super::catalogue::Tagger;
+use super::listing::{Entry, Listing, Origin};
+use super::splits;
 use crate::settings::{Classes, Settings};
 
 /// Clips, each with the index of its class.
 pub(crate) struct Selection {
     pub classes: ClassSet,
     pub entries: Vec<(usize, Entry)>,
+    /// Whether all are from the user's own libraries.
+    pub is_own: bool,
 }
 
 /// The labelled clips.
 pub(crate) fn targets(settings: &Settings, notices: &mut Vec<String>) -> Result<Selection> {
-    let mut pool = Pool::read(&settings.clips, settings.split(), notices)?;
+    let chosen = match &settings.classes {
+        None | Some(Classes::Starss) => ClassSet::starss(),
+        Some(Classes::File(path)) => ClassSet::read(path)?,
+        Some(Classes::List(list)) => ClassSet::from_list(list.iter().map(String::as_str))?,
+    };
+    let mut pool = Pool::read(&settings.clips, settings.split(), Tagger::Targets(&chosen), notices)?;
     let loose = pool.entries.extract_if(.., |entry| entry.class_name.is_empty()).count();
     if pool.class_names.is_empty() {
         let advice = "has no class folders: give a folder that has one for each class, or a CSV list";
@@ -26,14 +35,20 @@ pub(crate) fn targets(settings: &Settings, notices: &mut Vec<String>) -> Result<
         notices.push(format!("left out {} outside the class folders", names::count(loose, "clip")));
     }
 
-    let classes = match &settings.classes {
-        None => ClassSet::infer(pool.class_names.iter().map(String::as_str))?,
-        Some(Classes::Starss) => ClassSet::starss(),
-        Some(Classes::File(path)) => ClassSet::read(path)?,
-        Some(Classes::List(list)) => ClassSet::from_names(list.iter().map(String::as_str))?,
+    let found = pool.class_names.iter().map(String::as_str);
+    let classes = match settings.classes {
+        Some(_) => chosen,
+        // Some demo sounds have the names of STARSS classes, but are no examples of them.
+        None if settings.clips.iter().all(|source| files::builtin(source).is_some()) => {
+            ClassSet::alphabetical(found)?
+        }
+        None => ClassSet::infer(found)?,
     };
-    let index_by_name: HashMap<&str, usize> =
-        pool.class_names.iter().filter_map(|name| Some((name.as_str(), classes.index_of(name)?))).collect();
+    let index_by_name: HashMap<&str, usize> = pool
+        .class_names
+        .iter()
+        .filter_map(|name| Some((name.as_str(), classes.index_of_name_or_label(name)?)))
+        .collect();
     let entries: Vec<_> = pool
         .entries
         .into_iter()
@@ -72,7 +87,7 @@ pub(crate) fn targets(settings: &Settings, notices: &mut Vec<String>) -> Result<
         }
         notices.push(finding);
     }
-    Ok(Selection { classes, entries })
+    Ok(Selection { classes, entries, is_own: pool.is_own })
 }
 
 /// The unlabelled clips. A target class among them would be a sound that is heard but not labelled.
@@ -81,15 +96,22 @@ pub(crate) fn interferers(
     targets: &Selection,
     notices: &mut Vec<String>,
 ) -> Result<Selection> {
-    let mut entries = Pool::read(&settings.interferers, settings.split(), notices)?.entries;
+    let Pool { mut entries, is_own, .. } =
+        Pool::read(&settings.interferers, settings.split(), Tagger::Others(&targets.classes), notices)?;
     for entry in entries.iter_mut().filter(|entry| entry.class_name.is_empty()) {
-        entry.class_name =
-            entry.path.parent().map(files::name).filter(|name| !name.is_empty()).unwrap_or("other".into());
+        entry.class_name = entry
+            .origin
+            .path()
+            .and_then(Path::parent)
+            .map(files::name)
+            .filter(|name| !name.is_empty())
+            .unwrap_or("other".into());
     }
     let target_paths: HashSet<&Path> =
-        targets.entries.iter().map(|(_, entry)| entry.path.as_path()).collect();
+        targets.entries.iter().filter_map(|(_, entry)| entry.origin.path()).collect();
     let is_target = |entry: &mut Entry| {
-        targets.classes.index_of(&entry.class_name).is_some() || target_paths.contains(entry.path.as_path())
+        targets.classes.index_of_name_or_label(&entry.class_name).is_some()
+            || entry.origin.path().is_some_and(|path| target_paths.contains(path))
     };
     let excluded: BTreeSet<String> =
         entries.extract_if(.., is_target).map(|entry| entry.class_name).collect();
@@ -103,7 +125,7 @@ pub(crate) fn interferers(
     }
     let classes = ClassSet::alphabetical(entries.iter().map(|entry| entry.class_name.as_str()))?;
     let indexed = |entry: Entry| (classes.index_of(&entry.class_name).expect("every name is listed"), entry);
-    Ok(Selection { entries: entries.into_iter().map(indexed).collect(), classes })
+    Ok(Selection { entries: entries.into_iter().map(indexed).collect(), classes, is_own })
 }
 
 /// The clips of several sources in one split.
@@ -113,82 +135,42 @@ struct Pool {
     /// The classes of all splits, so that every split has the same indices.
     class_names: BTreeSet<String>,
     empty_folders: Vec<PathBuf>,
+    is_own: bool,
 }
 
 impl Pool {
-    fn read(sources: &[PathBuf], split: &str, notices: &mut Vec<String>) -> Result<Self> {
-        let mut pool = Self::default();
+    fn read(sources: &[PathBuf], split: &str, tagger: Tagger, notices: &mut Vec<String>) -> Result<Self> {
+        let mut pool = Self { is_own: true, ..Self::default() };
         for (index, source) in sources.iter().enumerate() {
-            let Listing { mut entries, empty_folders } = Listing::read(source)?;
-            pool.class_names.extend(empty_folders.iter().map(|folder| files::name(folder)));
-            for entry in &entries {
-                if !entry.class_name.is_empty() && !pool.class_names.contains(&entry.class_name) {
-                    pool.class_names.insert(entry.class_name.clone());
-                }
-            }
-            let mut notice = |text: String| notices.push(format!("{}: {text}", source.display()));
-            keep_split(&mut entries, &split_name(split), &mut notice)
-                .map_err(|cause| Error::input(source, cause))?;
+            let mut listing = Listing::read(source, tagger)?;
+            let own_names: HashSet<&String> = listing.entries.iter().map(|entry| &entry.class_name).collect();
+            pool.class_names.extend(own_names.into_iter().filter(|name| !name.is_empty()).cloned());
+            let remarks = splits::keep(&mut listing, split).map_err(|cause| Error::input(source, cause))?;
+            notices.extend(remarks.iter().map(|remark| format!("{}: {remark}", source.display())));
             if sources.len() > 1 {
-                entries.iter_mut().for_each(|entry| entry.id = format!("{}:{}", index + 1, entry.id));
+                listing.entries.iter_mut().for_each(|entry| entry.id = format!("{}:{}", index + 1, entry.id));
             }
-            pool.entries.extend(entries);
-            pool.empty_folders.extend(empty_folders);
+            pool.entries.extend(listing.entries);
+            pool.class_names.extend(listing.class_names);
+            pool.empty_folders.extend(listing.empty_folders);
+            pool.is_own &= listing.is_own;
         }
         drop_repeats(&mut pool.entries)?;
         Ok(pool)
     }
 }
 
-fn keep_split(entries: &mut Vec<Entry>, split: &str, notice: &mut impl FnMut(String)) -> Result<(), String> {
-    let unassigned = entries.iter().filter(|entry| entry.split.is_empty()).count();
-    if unassigned == entries.len() || split == "all" {
-        if split == "test" {
-            notice(
-                "has no splits, so this test set shares its clips with any training set made from it".into(),
-            );
-        }
-        return Ok(());
-    } else if !entries.iter().any(|entry| entry.split == split) {
-        let splits: BTreeSet<&String> =
-            entries.iter().map(|entry| &entry.split).filter(|split| !split.is_empty()).collect();
-        return Err(format!(
-            "has no split `{split}`, only {}. Choose one, or `all`, with --split",
-            names::list(splits)
-        ));
-    } else if unassigned > 0 {
-        notice(format!("left out {} in no split", names::count(unassigned, "clip")));
-    }
-
-    // A source that is in several splits stays only in the one that is held out most.
-    let rank = |split: &str| ["train", "val", "test"].iter().position(|&known| known == split);
-    let held_out = || entries.iter().filter(|entry| rank(&entry.split) > rank(split));
-    let sources: HashSet<String> =
-        held_out().map(|entry| entry.source_id.clone()).filter(|id| !id.is_empty()).collect();
-    let ids: HashSet<String> = held_out().map(|entry| entry.id.clone()).collect();
-    entries.retain(|entry| entry.split == split);
-    let straddling =
-        entries.extract_if(.., |entry| sources.contains(&entry.source_id) || ids.contains(&entry.id)).count();
-    if straddling > 0 {
-        notice(format!(
-            "left out {} whose source is also in a held-out split",
-            names::count(straddling, "clip")
-        ));
-    }
-    Ok(())
-}
-
-/// A clip that is listed twice counts once, unless the two disagree about its class.
+/// A file that is listed twice counts once, unless the two disagree about its class.
 fn drop_repeats(entries: &mut Vec<Entry>) -> Result<()> {
-    let mut first_by_path = HashMap::new();
-    let mut is_first = Vec::with_capacity(entries.len());
+    let (mut first_by_path, mut is_first) = (HashMap::new(), vec![true; entries.len()]);
     for (index, entry) in entries.iter().enumerate() {
-        let first = *first_by_path.entry(entry.path.as_os_str()).or_insert(index);
+        let Origin::File { path, excerpt: None } = &entry.origin else { continue };
+        let first = *first_by_path.entry(path.as_os_str()).or_insert(index);
         let (one, other) = (&entries[first].class_name, &entry.class_name);
         if first != index && names::key(one) != names::key(other) {
-            return Err(Error::input(&entry.path, format!("is listed both as `{one}` and as `{other}`")));
+            return Err(Error::input(path, format!("is listed both as `{one}` and as `{other}`")));
         }
-        is_first.push(first == index);
+        is_first[index] = first == index;
     }
     let mut is_first = is_first.into_iter();
     entries.retain(|_| is_first.next() == Some(true));

@@ -31,21 +31,21 @@ pub(super) struct Deck {
 }
 
 impl Deck {
-    /// A deck whose cards last `frames_per_mixture` in a mixture, on average, when each is cut to `max_frames`.
-    pub fn new(library: &Library, seed: Seed, frames_per_mixture: f64, max_frames: u32) -> Result<Self> {
+    /// `cards_for` gives the cards in a mixture from their mean length in frames, when each is cut to `max_frames`.
+    pub fn new(library: &Library, seed: Seed, max_frames: u32, cards_for: impl Fn(f64) -> f64) -> Result<Self> {
         let count = SURVEYED_CARDS.next_multiple_of(library.groups.len().min(SURVEYED_CARDS) * COPIES);
         let frames = |number: usize| Ok(card(library, seed, number as u64)?.1.frames().min(max_frames));
         let lengths: Vec<Result<u32>> = (0..count).into_par_iter().map(frames).collect();
         library.refuse_if_many_are_bad()?;
         let mean_frames = f64::from(lengths.into_iter().sum::<Result<u32>>()?) / count as f64;
-        Ok(Self { seed, cards_per_mixture: (frames_per_mixture / mean_frames).max(1.0) })
+        Ok(Self { seed, cards_per_mixture: cards_for(mean_frames).max(1.0) })
     }
 
-    /// The clips of the mixture with this index, and their indices in the library.
-    pub fn hand(&self, library: &Library, mixture: u32) -> Result<Vec<(usize, Arc<Clip>)>> {
+    /// The clips of the mixture with this index, as indices in the library.
+    pub fn hand(&self, library: &Library, mixture: u32) -> Result<Vec<usize>> {
         let first_card = |mixture: u32| (f64::from(mixture) * self.cards_per_mixture).ceil() as u64;
         (first_card(mixture)..first_card(mixture + 1))
-            .map(|number| card(library, self.seed, number))
+            .map(|number| Ok(card(library, self.seed, number)?.0))
             .collect()
     }
 }

@@ -14,8 +14,11 @@ use seldgen_rirs::Room;
 use self::deck::Deck;
 use self::timeline::{Timeline, Wish};
 use crate::clips::Library;
-use crate::plan::Event;
+use crate::plan::{Event, Variety};
 use crate::settings::{Settings, frames};
+
+/// How much of a layer its events and their least gaps may take, on average.
+const MAX_SHARE_WITH_GAPS: f64 = 0.85;
 
 /// The index of a mixture's room. Rooms are dealt evenly.
 pub(crate) fn room_of(settings: &Settings, room_count: usize, mixture: u32) -> usize {
@@ -44,8 +47,14 @@ impl Planner {
             min_gap_frames: frames(settings.min_gap_s),
         };
         let max_frames = frames(settings.max_event_s).min(timeline.frames);
-        let frames_per_mixture = settings.busy * layers as f64 * f64::from(timeline.frames);
-        let deck = Deck::new(library, seed.named("deck"), frames_per_mixture, max_frames)?;
+        let mean_speed = (settings.playback_speed.low + settings.playback_speed.high) / 2.0;
+        let cards_for = |mean_clip_frames: f64| {
+            let (all_frames, event_frames) = (layers as f64 * f64::from(timeline.frames), mean_clip_frames / mean_speed);
+            // With short clips and long gaps a layer is full before it is that busy, and more would only be cropped.
+            let fitting = settings.busy.max(MAX_SHARE_WITH_GAPS) / (event_frames + f64::from(timeline.min_gap_frames));
+            all_frames * fitting.min(settings.busy / event_frames)
+        };
+        let deck = Deck::new(library, seed.named("deck"), max_frames, cards_for)?;
         Ok(Self { seed, deck, timeline, max_frames })
     }
 
@@ -58,7 +67,13 @@ impl Planner {
         mixture: u32,
         beside: &[Event],
     ) -> Result<Vec<Event>> {
-        let (hand, seed) = (self.deck.hand(library, mixture)?, self.seed.at(mixture.into()));
+        let seed = self.seed.at(mixture.into());
+        let vary = |(index, card): (usize, u64)| {
+            let variety = Variety::draw(settings, &mut seed.named("variety").at(card).random());
+            Ok((index, library.varied(index, &variety)?, variety))
+        };
+        let hand =
+            self.deck.hand(library, mixture)?.into_iter().zip(0..).map(vary).collect::<Result<Vec<_>>>()?;
         let wish = |card: usize| Wish {
             frames: hand[card].1.frames().min(self.max_frames),
             bundle: if settings.same_class_overlap { card } else { library.class(hand[card].0) },
@@ -70,12 +85,14 @@ impl Planner {
             // Separate streams, so that switching motion on changes nothing else about a scene.
             let [mut sound, mut space] =
                 ["sound", "space"].map(|purpose| seed.named(purpose).at(card as u64).random());
-            let ((index, clip), slot_frames) = (&hand[card], slot.end - slot.start);
+            let ((index, clip, variety), slot_frames) = (&hand[card], slot.end - slot.start);
             let excerpt = clip.excerpt(sound.random_range(0..=clip.frames() - slot_frames), slot_frames);
             let class = &library.classes.classes()[library.class(*index)];
             let moves =
                 class.moves.unwrap_or(space.random::<f64>() < settings.moving) && settings.moving > 0.0;
-            let speed_deg_per_s = moves.then(|| settings.speed_deg_per_s.draw(&mut space));
+            let is_long_enough = excerpt.len() >= frames(settings.min_moving_s) as usize;
+            let speed_deg_per_s =
+                (moves && is_long_enough).then(|| settings.speed_deg_per_s.draw(&mut space));
             let (onset_frame, frames) = (slot.start, excerpt.end - excerpt.start);
             let stops = motion::place(
                 room,
@@ -86,6 +103,7 @@ impl Planner {
             );
             events.push(Event {
                 clip: library.entry(*index).id.clone(),
+                variety: variety.clone(),
                 class: library.class(*index) as u32,
                 class_name: class.name.clone(),
                 onset_frame,

@@ -46,7 +46,7 @@ fn room(count: usize, step_deg: f64, is_loop: bool) -> Room {
         (0..count).collect(),
         Vec::from_iter((count > 1).then_some(path)),
     );
-    Room { name: "room".into(), number: 1, positions, usable, paths, tau_folder: None }
+    Room { name: "room".into(), number: 1, positions, usable, paths, tau_folder: None, simulated: None }
 }
 
 prop_compose! {

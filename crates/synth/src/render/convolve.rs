@@ -9,9 +9,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustfft::num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 use seldgen_core::cache::{Cache, Weigh};
 use seldgen_core::channels::{Array, Quad};
+use seldgen_core::fft::Transforms;
 use seldgen_core::{FRAME_SAMPLES, simd};
 
 use super::products::{Term, sum_products};
@@ -70,18 +70,6 @@ impl Strand<'_> {
     }
 }
 
-/// The transforms for one length of block.
-struct Transforms {
-    forward: Arc<dyn Fft<f32>>,
-    inverse: Arc<dyn Fft<f32>>,
-}
-
-impl Weigh for Transforms {
-    fn bytes(&self) -> usize {
-        4 * self.forward.len() * size_of::<Complex32>()
-    }
-}
-
 /// For each partition of a response, the spectrum of channels 0 and 1, then that of channels 2 and 3.
 struct Spectra(simd::Aligned<Complex32>);
 
@@ -100,32 +88,25 @@ struct Piece {
 
 /// Keeps what can be shared between mixtures and threads.
 pub(super) struct Convolver {
-    transforms: Cache<usize, Transforms>,
     spectra: Cache<(ResponseKey, usize), Spectra>,
 }
 
 impl Convolver {
     pub fn new() -> Self {
-        Self { transforms: Cache::new(16 << 20), spectra: Cache::new(CACHE_BYTES) }
+        Self { spectra: Cache::new(CACHE_BYTES) }
     }
 
     /// The first `len_samples` of the sum of the strands, each convolved with its response.
     pub fn mix(&self, strands: &[Strand], len_samples: usize) -> Vec<Quad> {
         let Grid { hop, size } = Grid::for_strands(strands);
-        let transforms = self.transforms.get_or(size, || {
-            let mut planner = FftPlanner::new();
-            Transforms { forward: planner.plan_fft_forward(size), inverse: planner.plan_fft_inverse(size) }
-        });
-        let scratch_len =
-            [&transforms.forward, &transforms.inverse].map(|it| it.get_outofplace_scratch_len());
         let mut pass = Pass {
             convolver: self,
-            transforms: &transforms,
+            transforms: Transforms::new(size),
             strands,
             hop,
             size,
             work: simd::Aligned::zeros(2 * size),
-            scratch: simd::Aligned::zeros(scratch_len[0].max(scratch_len[1])),
+
             reals: simd::Aligned::zeros(2 * hop),
             spare: Vec::new(),
             responses: vec![None; strands.len()],
@@ -165,13 +146,12 @@ impl Grid {
 /// The buffers for one mixture.
 struct Pass<'a> {
     convolver: &'a Convolver,
-    transforms: &'a Transforms,
+    transforms: Transforms,
     strands: &'a [Strand<'a>],
     hop: usize,
     size: usize,
     /// Room for two transforms.
     work: simd::Aligned<Complex32>,
-    scratch: simd::Aligned<Complex32>,
     reals: simd::Aligned<f32>,
     /// The inputs of pieces that have died away.
     spare: Vec<simd::Aligned<Complex32>>,
@@ -207,11 +187,7 @@ impl Pass<'_> {
                 current.fill(Complex32::ZERO);
             } else {
                 sum_products(&terms, &mut self.work);
-                self.transforms.inverse.process_outofplace_with_scratch(
-                    &mut self.work,
-                    &mut current,
-                    &mut self.scratch,
-                );
+                self.transforms.inverse(&mut self.work, &mut current);
             }
             for (current, previous) in current.chunks_mut(size).zip(previous.chunks(size)) {
                 current.iter_mut().zip(&previous[hop..]).for_each(|(value, overlap)| *value += overlap);
@@ -245,7 +221,7 @@ impl Pass<'_> {
             *value = Complex32::new(re, im);
         }
         packed[self.hop..].fill(Complex32::ZERO);
-        self.transforms.forward.process_outofplace_with_scratch(packed, spectrum, &mut self.scratch);
+        self.transforms.forward(packed, spectrum);
 
         let mut inputs =
             [(); 2].map(|()| self.spare.pop().unwrap_or_else(|| simd::Aligned::zeros(self.size)));
@@ -277,11 +253,7 @@ impl Pass<'_> {
             }
             front[taps.len()..].fill(Complex32::ZERO);
             back[taps.len()..].fill(Complex32::ZERO);
-            self.transforms.forward.process_outofplace_with_scratch(
-                &mut self.work,
-                partition,
-                &mut self.scratch,
-            );
+            self.transforms.forward(&mut self.work, partition);
         }
         Spectra(spectra)
     }

@@ -1,9 +1,9 @@
 //! Turning a plan into audio.
 
 mod convolve;
-mod diffuse;
 mod products;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use seldgen_core::channels::{Array, Quad};
@@ -14,7 +14,8 @@ use seldgen_rirs::{Bank, Response};
 use self::convolve::{Convolver, Strand};
 use crate::clips::{Clip, Library};
 use crate::noise::Backgrounds;
-use crate::plan::{Event, NoiseSource, Plan};
+use crate::plan::{Event, Plan};
+use crate::settings::Settings;
 
 /// A louder mixture is scaled down to this peak, which leaves room for mixing two in augmentation.
 const MAX_PEAK: f32 = 0.5;
@@ -54,6 +55,21 @@ pub struct Recording {
     pub stems: Vec<(Stem, Vec<f32>)>,
 }
 
+impl Recording {
+    fn signals(&mut self) -> impl Iterator<Item = &mut Vec<f32>> {
+        self.stems.iter_mut().map(|(_, samples)| samples).chain([&mut self.samples])
+    }
+
+    /// Left and right, from FOA.
+    fn to_stereo(&self) -> Self {
+        let cardioids = |foa: &[f32]| {
+            foa.as_chunks().0.iter().map(|[w, y, _, _]| [w + y, w - y]).collect::<Vec<_>>().into_flattened()
+        };
+        let stems = self.stems.iter().map(|(stem, samples)| (*stem, cardioids(samples))).collect();
+        Self { format: Format::Stereo, samples: cardioids(&self.samples), stems }
+    }
+}
+
 /// A scene in each format that the settings ask for.
 pub type Mixture = Vec<Recording>;
 
@@ -65,6 +81,7 @@ pub(crate) struct Stage<'a> {
     pub clips: &'a Library,
     pub interferers: Option<&'a Library>,
     pub backgrounds: &'a Backgrounds,
+    pub has_mic: bool,
 }
 
 pub(crate) struct Renderer {
@@ -76,62 +93,78 @@ impl Renderer {
         Self { convolver: Convolver::new() }
     }
 
-    /// Renders a plan that is known to fit the stage. The first format sets the gain of the interferers.
-    pub fn render(&self, stage: Stage, plan: &Plan, formats: &[Format], with_stems: bool) -> Result<Mixture> {
-        let len_samples = plan.frames as usize * FRAME_SAMPLES;
-        let (mut mixture, mut interferer_gain, mut peak) = (Mixture::new(), None, 0.0f32);
-        for &format in formats {
-            let array = format.array();
-            let events = self.events(stage, stage.clips, &plan.events, array, len_samples)?;
-            let event_energy = std::cell::LazyCell::new(|| array.omni_energy(&events));
-            let gain_for = |ratio_db: f64, other: &[Quad]| {
-                let gain = (*event_energy / array.omni_energy(other) / 10f64.powf(ratio_db / 10.0)).sqrt();
-                if gain.is_finite() { gain as f32 } else { 0.0 }
-            };
-            let mut others = Vec::new();
-            if let Some((interference, library)) = plan.interference.as_ref().zip(stage.interferers) {
-                let sound = self.events(stage, library, &interference.events, array, len_samples)?;
-                let gain = *interferer_gain.get_or_insert_with(|| gain_for(interference.sir_db, &sound));
-                others.push((Stem::Interferers, gain, sound.into_flattened()));
-            }
-            if let Some(noise) = &plan.noise {
-                let sound = match &noise.source {
-                    NoiseSource::Diffuse { seed } => diffuse::noise(*seed, array, len_samples),
-                    NoiseSource::Recording { name, start_frame } => {
-                        stage.backgrounds.read(name, array, *start_frame, len_samples)?
-                    }
-                };
-                // The two formats' noise is recorded or made apart, so no common gain would hold the SNR in both.
-                others.push((Stem::Noise, gain_for(noise.snr_db, &sound), sound.into_flattened()));
-            }
-
-            let mut samples = events.into_flattened();
-            let mut stems = Vec::from_iter(with_stems.then(|| (Stem::Events, samples.clone())));
-            for (stem, gain, mut sound) in others {
-                simd::add_scaled(&mut samples, &sound, gain);
-                if with_stems {
-                    simd::scale(&mut sound, gain);
-                    stems.push((stem, sound));
-                }
-            }
-            match simd::peak(&samples) {
-                own if own.is_finite() => peak = peak.max(own),
-                _ => {
-                    return Err(Error::Mismatch(format!(
-                        "mixture {}: its levels are beyond the range of f32",
-                        plan.number
-                    )));
-                }
-            }
-            mixture.push(Recording { format, samples, stems });
+    /// Renders a plan that is known to fit the stage. The first array sets the gain of the interferers.
+    pub fn render(&self, stage: Stage, plan: &Plan, settings: &Settings) -> Result<Mixture> {
+        let (mut mixture, mut interferer_gain) = (Mixture::new(), None);
+        for array in settings.arrays() {
+            let recording = self.scene(stage, plan, array, &mut interferer_gain, settings.stems)?;
+            let stereo = (array == Array::Foa && settings.format.contains(&Format::Stereo))
+                .then(|| recording.to_stereo());
+            mixture.extend([recording].into_iter().chain(stereo));
         }
-        if peak > MAX_PEAK {
-            for Recording { samples, stems, .. } in &mut mixture {
-                let signals = stems.iter_mut().map(|(_, samples)| samples).chain([samples]);
-                signals.for_each(|samples| simd::scale(samples, MAX_PEAK / peak));
-            }
+        mixture.retain(|recording| settings.format.contains(&recording.format));
+        let peak = mixture
+            .iter()
+            .map(|recording| simd::peak(&recording.samples))
+            .max_by(f32::total_cmp)
+            .unwrap_or(0.0);
+        if !peak.is_finite() {
+            return Err(Error::Mismatch(format!(
+                "mixture {}: its levels are beyond the range of f32",
+                plan.number
+            )));
+        } else if peak > MAX_PEAK {
+            mixture
+                .iter_mut()
+                .flat_map(Recording::signals)
+                .for_each(|samples| simd::scale(samples, MAX_PEAK / peak));
         }
         Ok(mixture)
+    }
+
+    /// The scene as one array hears it.
+    fn scene(
+        &self,
+        stage: Stage,
+        plan: &Plan,
+        array: Array,
+        interferer_gain: &mut Option<f32>,
+        with_stems: bool,
+    ) -> Result<Recording> {
+        let len_samples = plan.frames as usize * FRAME_SAMPLES;
+        let events = self.events(stage, stage.clips, &plan.events, array, len_samples)?;
+        let event_energy = LazyCell::new(|| array.omni_energy(&events));
+        let gain_for = |ratio_db: f64, other: &[Quad]| {
+            let gain = (*event_energy / array.omni_energy(other) / 10f64.powf(ratio_db / 10.0)).sqrt();
+            if gain.is_finite() { gain as f32 } else { 0.0 }
+        };
+        let mut others = Vec::new();
+        if let Some((interference, library)) = plan.interference.as_ref().zip(stage.interferers) {
+            let sound = self.events(stage, library, &interference.events, array, len_samples)?;
+            let gain = *interferer_gain.get_or_insert_with(|| gain_for(interference.sir_db, &sound));
+            others.push((Stem::Interferers, gain, sound.into_flattened()));
+        }
+        if let Some(noise) = &plan.noise {
+            let sound = stage.backgrounds.sound(&noise.source, array, len_samples)?;
+            // The two formats' noise is recorded or made apart, so no common gain would hold the SNR in both.
+            others.push((Stem::Noise, gain_for(noise.snr_db, &sound), sound.into_flattened()));
+        }
+
+        let mut samples = events.into_flattened();
+        let mut stems = Vec::from_iter(with_stems.then(|| (Stem::Events, samples.clone())));
+        for (stem, gain, mut sound) in others {
+            simd::add_scaled(&mut samples, &sound, gain);
+            if with_stems {
+                simd::scale(&mut sound, gain);
+                stems.push((stem, sound));
+            }
+        }
+        let mut recording =
+            Recording { format: if array == Array::Foa { Format::Foa } else { Format::Mic }, samples, stems };
+        if let Some(turn) = plan.turn {
+            recording.signals().for_each(|samples| turn.apply(samples.as_chunks_mut().0));
+        }
+        Ok(recording)
     }
 
     fn events(
@@ -142,8 +175,9 @@ impl Renderer {
         array: Array,
         len_samples: usize,
     ) -> Result<Vec<Quad>> {
-        let clip =
-            |event: &Event| library.clip(library.index_of(&event.clip).expect("the plan fits the stage"));
+        let clip = |event: &Event| {
+            library.varied(library.index_of(&event.clip).expect("the plan fits the stage"), &event.variety)
+        };
         let clips = events.iter().map(clip).collect::<Result<Vec<_>>>()?;
         let positions: Vec<usize> =
             events.iter().flat_map(|event| &event.stops).map(|stop| stop.position).collect();
