@@ -26,7 +26,9 @@ def time_response(size_m: np.ndarray, rt60_s: float, taps: int, rays: bool) -> f
     for _ in range(3):
         start = time.process_time()
         material = pra.Material(absorption)
-        room = pra.ShoeBox(size_m, fs=24_000, materials=material, max_order=3 if rays else order, ray_tracing=rays)
+        room = pra.ShoeBox(
+            size_m, fs=24_000, materials=material, max_order=3 if rays else order, ray_tracing=rays
+        )
         if rays:
             room.set_ray_tracing(time_thres=taps / 24_000)
         room.add_source(0.75 * size_m)
@@ -41,7 +43,9 @@ def main() -> None:
     command = "cargo run --quiet --release --example shoebox_speed".split()
     for row in csv.DictReader(subprocess.check_output(command, text=True).splitlines()):
         size_m = np.array([float(row[key]) for key in ("length_m", "width_m", "height_m")])
-        theirs = min(time_response(size_m, float(row["rt60_s"]), int(row["taps"]), rays) for rays in (False, True))
+        theirs = min(
+            time_response(size_m, float(row["rt60_s"]), int(row["taps"]), rays) for rays in (False, True)
+        )
         ours = float(row.pop("seconds"))
         times = {"pyroomacoustics_ms": round(1000 * theirs, 1), "seldgen_ms": round(1000 * ours, 3)}
         print(json.dumps({**row, **times, "speedup": round(theirs / ours)}), flush=True)

@@ -117,8 +117,9 @@ impl Field {
                     let signs = CORNERS.map(|corner| corner.map(|sign| sign as f32));
                     for quad in &mut noise {
                         let [w, y, z, x] = *quad;
-                        *quad =
-                            signs.map(|[sign_x, sign_y, sign_z]| w + sign_x * x + sign_y * y + sign_z * z);
+                        for (capsule, [sign_x, sign_y, sign_z]) in quad.iter_mut().zip(signs) {
+                            *capsule = w + sign_x * x + sign_y * y + sign_z * z;
+                        }
                     }
                 }
             },
@@ -138,7 +139,7 @@ impl Field {
         let overlap = noise.len().min(self.fade.len());
         let first = noise.len() - overlap;
         for ((old, new), (rising, falling)) in noise[first..].iter_mut().zip(quads(0)).zip(&self.fade) {
-            *old = [0, 1, 2, 3].map(|channel| old[channel] * falling + new[channel] * rising);
+            old.iter_mut().zip(new).for_each(|(old, new)| *old = *old * falling + new * rising);
         }
         noise.extend(quads(overlap));
     }

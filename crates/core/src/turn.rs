@@ -26,15 +26,12 @@ impl Turn {
     pub fn apply(self, samples: &mut [Quad]) {
         let (sine, cosine) = libm::sincosf(f32::from(self.yaw_deg).to_radians());
         let sign = if self.mirrored { -1.0 } else { 1.0 };
-        // Each channel from itself and from its opposite, in whole quads so that the loop vectorises.
-        let (own, opposite) = ([1.0, sign * cosine, 1.0, cosine], [0.0, sine, 0.0, -sign * sine]);
         simd::widest(
             #[inline(always)]
             || {
                 for quad in samples {
-                    let swapped = [quad[0], quad[3], quad[2], quad[1]];
-                    *quad = [0, 1, 2, 3]
-                        .map(|channel| own[channel] * quad[channel] + opposite[channel] * swapped[channel]);
+                    let [w, y, z, x] = *quad;
+                    *quad = [w, sign * cosine * y + sine * x, z, cosine * x - sign * sine * y];
                 }
             },
         );

@@ -194,14 +194,14 @@ impl Shoebox {
         let mut tail =
             field.decaying(seed, response.len() - first, start_s, |hz| self.decay_per_s(hz) - slowest_per_s);
         for (n, quad) in (first..reach_samples as usize).zip(&mut tail) {
-            let risen = (FRAC_PI_2 * tail_progress(n as f64 / reach_samples)) as f32;
-            *quad = quad.map(|sample| sample * risen.sin());
+            let risen = ((FRAC_PI_2 * tail_progress(n as f64 / reach_samples)) as f32).sin();
+            quad.iter_mut().for_each(|sample| *sample *= risen);
         }
         let mut amplitude =
             (self.echo_power() / f64::from(RATE_HZ)).sqrt() * (-slowest_per_s * start_s).exp();
         let step = (-slowest_per_s / f64::from(RATE_HZ)).exp();
         for (quad, noise) in response[first..].iter_mut().zip(tail) {
-            *quad = [0, 1, 2, 3].map(|channel| quad[channel] + amplitude as f32 * noise[channel]);
+            quad.iter_mut().zip(noise).for_each(|(sample, noise)| *sample += amplitude as f32 * noise);
             amplitude *= step;
         }
     }

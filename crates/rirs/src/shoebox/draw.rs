@@ -54,7 +54,7 @@ impl Default for ShoeboxRanges {
             height_m: Span::new(2.4, 4.5),
             rt60_s: Span::new(0.2, 0.8),
             bass_ratio: Span::new(0.9, 1.3),
-            treble_ratio: Span::new(0.8, 1.0),
+            treble_ratio: Span::new(0.85, 1.0),
             microphone_height_m: Span::new(1.1, 1.7),
             distance_m: Span::new(0.8, 5.0),
             elevation_deg: Span::new(-45.0, 45.0),

@@ -32,7 +32,12 @@ pub(super) struct Deck {
 
 impl Deck {
     /// `cards_for` gives the cards in a mixture from their mean length in frames, when each is cut to `max_frames`.
-    pub fn new(library: &Library, seed: Seed, max_frames: u32, cards_for: impl Fn(f64) -> f64) -> Result<Self> {
+    pub fn new(
+        library: &Library,
+        seed: Seed,
+        max_frames: u32,
+        cards_for: impl Fn(f64) -> f64,
+    ) -> Result<Self> {
         let count = SURVEYED_CARDS.next_multiple_of(library.groups.len().min(SURVEYED_CARDS) * COPIES);
         let frames = |number: usize| Ok(card(library, seed, number as u64)?.1.frames().min(max_frames));
         let lengths: Vec<Result<u32>> = (0..count).into_par_iter().map(frames).collect();

@@ -49,9 +49,11 @@ impl Planner {
         let max_frames = frames(settings.max_event_s).min(timeline.frames);
         let mean_speed = (settings.playback_speed.low + settings.playback_speed.high) / 2.0;
         let cards_for = |mean_clip_frames: f64| {
-            let (all_frames, event_frames) = (layers as f64 * f64::from(timeline.frames), mean_clip_frames / mean_speed);
+            let (all_frames, event_frames) =
+                (layers as f64 * f64::from(timeline.frames), mean_clip_frames / mean_speed);
             // With short clips and long gaps a layer is full before it is that busy, and more would only be cropped.
-            let fitting = settings.busy.max(MAX_SHARE_WITH_GAPS) / (event_frames + f64::from(timeline.min_gap_frames));
+            let fitting =
+                settings.busy.max(MAX_SHARE_WITH_GAPS) / (event_frames + f64::from(timeline.min_gap_frames));
             all_frames * fitting.min(settings.busy / event_frames)
         };
         let deck = Deck::new(library, seed.named("deck"), max_frames, cards_for)?;
