@@ -1,6 +1,10 @@
 //! The `seldgen` command.
 
+mod augment;
+mod choice;
+mod features;
 mod output;
+mod score;
 mod synth;
 
 use std::num::NonZeroUsize;
@@ -15,7 +19,7 @@ use crate::output::Output;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Labelled spatial mixtures for sound event localization and detection
+/// Mixtures, features, augmentations and scores for sound event localization and detection
 #[derive(Parser)]
 #[command(version, max_term_width = 110)]
 struct Arguments {
@@ -31,14 +35,23 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Make labelled mixtures from mono clips and spatial room responses
-    Synth(synth::Arguments),
+    Synth(Box<synth::Arguments>),
+    /// Compute the official baselines' input features
+    Features(features::Arguments),
+    /// Write a channel-swapped copy of a dataset, audio and labels
+    Augment(augment::Arguments),
+    /// Score predictions as DCASE does
+    Score(score::Arguments),
 }
 
 fn run(Arguments { command, threads, output }: Arguments) -> Result<()> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).build();
     pool.map_err(|error| Error::Setting(format!("cannot start the threads: {error}")))?.install(|| {
         match command {
-            Command::Synth(arguments) => synth::run(arguments, output),
+            Command::Synth(arguments) => synth::run(*arguments, output),
+            Command::Features(arguments) => features::run(arguments, output),
+            Command::Augment(arguments) => augment::run(arguments, output),
+            Command::Score(arguments) => score::run(arguments, output),
         }
     })
 }

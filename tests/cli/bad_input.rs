@@ -48,7 +48,7 @@ fn each_truncated_file_of_tau_srir_is_named() {
         studio.refuses("--rirs tau", 1, &[cut, "truncated"]);
     }
     fs::remove_file(studio.path("tau/measinfo.mat")).unwrap();
-    assert!(studio.synth("--rirs tau --mixtures 1")["notices"].to_string().contains("no distance column"));
+    assert!(studio.run("--rirs tau --mixtures 1")["notices"].to_string().contains("no distance column"));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn an_empty_class_is_refused_unless_it_is_left_out() {
     write_wav(&studio.path("clips/drip/silent.wav"), &[vec![0.0; 9000]], 24_000);
     studio.refuses("", 1, &["`drip` has no usable clip", "silent.wav"]);
     studio.refuses("--classes alarm,drop", 1, &["no clips of drop"]);
-    studio.synth("--classes alarm,bark --mixtures 1");
+    studio.run("--classes alarm,bark --mixtures 1");
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn assert_noted(summary: &serde_json::Value, phrases: &[&str]) {
 fn fsd50k_gives_starss_classes_by_the_most_specific_label() {
     let studio = Studio::new();
     fsd50k(&studio);
-    let summary = studio.synth("--clips FSD50K --interferers FSD50K");
+    let summary = studio.run("--clips FSD50K --interferers FSD50K");
     assert_eq!(
         used(&studio, TRAIN, "event"),
         ["1 knock", "2 door", "3 bell", "5 domestic_sounds", "8 footsteps"]
@@ -91,9 +91,9 @@ fn fsd50k_gives_starss_classes_by_the_most_specific_label() {
     let credit = studio.read(&format!("{TRAIN}/credits.csv")).lines().nth(1).unwrap().to_owned();
     assert!(credit.contains("by uploader-1") && credit.ends_with(",CC0"), "{credit}");
 
-    studio.synth("--clips FSD50K --fold 4");
+    studio.run("--clips FSD50K --fold 4");
     assert_eq!(used(&studio, TEST, "event"), ["20 laughter"]);
-    studio.synth("--clips FSD50K/FSD50K.ground_truth/dev.csv --split dev-val --subset val");
+    studio.run("--clips FSD50K/FSD50K.ground_truth/dev.csv --split dev-val --subset val");
     assert_eq!(used(&studio, "out/seldgen/val", "event"), ["2 door"]);
 }
 
@@ -101,12 +101,12 @@ fn fsd50k_gives_starss_classes_by_the_most_specific_label() {
 fn users_choose_classes_by_name_or_with_their_own_map() {
     let studio = Studio::new();
     fsd50k(&studio);
-    studio.synth("--clips FSD50K --classes dog,door");
+    studio.run("--clips FSD50K --classes dog,door");
     assert_eq!(used(&studio, TRAIN, "event"), ["2 door", "6 dog"]);
 
     let map = "[[class]]\nname = 'dog'\n[[class]]\nname = 'other animal'\nlabels = ['Animal']\n[parents]\nDog = ['/m/0jbk']\n";
     studio.write("animals.toml", map);
-    studio.synth("--clips FSD50K --classes animals.toml --out mapped");
+    studio.run("--clips FSD50K --classes animals.toml --out mapped");
     assert_eq!(used(&studio, "mapped/seldgen/dev-train-synth", "event"), ["6 dog", "9 other animal"]);
     studio.refuses("--clips FSD50K --classes unicorn --out none", 1, &["no clips of the wanted classes"]);
 }
@@ -115,7 +115,7 @@ fn users_choose_classes_by_name_or_with_their_own_map() {
 fn audioset_is_read_under_each_downloaders_file_names() {
     let studio = Studio::new();
     audioset(&studio);
-    let summary = studio.synth("--clips AudioSet");
+    let summary = studio.run("--clips AudioSet");
     let expected = [
         "--aaaaaaaaa male_speech",
         "Yb_bbbbbbb_ musical_instrument",
@@ -124,7 +124,7 @@ fn audioset_is_read_under_each_downloaders_file_names() {
     ];
     assert_eq!(used(&studio, TRAIN, "event"), expected);
     assert_noted(&summary, &["1 clip whose audio is missing", "1 clip that would have two classes"]);
-    studio.synth("--clips AudioSet --fold 4");
+    studio.run("--clips AudioSet --fold 4");
     assert_eq!(used(&studio, TEST, "event"), ["fffffffffff knock"]);
 }
 
@@ -159,7 +159,7 @@ fn timed_labels_cut_events_out_of_a_segment_or_a_whole_video() {
             &[(0..(lead_s + 10) * 24_000).map(sample).collect()],
             24_000,
         );
-        studio.synth(&format!("--clips {folder} --out {folder}-out --polyphony 1 --moving 0 --noise none --duration 20 --mixtures 1"));
+        studio.run(&format!("--clips {folder} --out {folder}-out --polyphony 1 --moving 0 --noise none --duration 20 --mixtures 1"));
         let expected = ["@1.000-3.000 male_speech", "@4.000-5.000 laughter", "@7.000-9.000 knock"]
             .map(|event| format!("aaaaaaaaaaa{event}"));
         assert_eq!(used(&studio, &format!("{folder}-out/seldgen/dev-train-synth"), "event"), expected);
@@ -188,11 +188,11 @@ fn esc50_holds_out_its_last_fold_and_every_take_of_a_source_in_it() {
         burst(&studio, &format!("ESC-50-master/audio/{fold}-{source}-A-0.wav"));
     }
     studio.write("ESC-50-master/meta/esc50.csv", table);
-    studio.synth("--clips ESC-50-master");
+    studio.run("--clips ESC-50-master");
     assert_eq!(used(&studio, TRAIN, "event"), ["1-11-A-0 dog", "2-12-A-0 door_wood_knock", "3-14-A-0 rain"]);
-    studio.synth("--clips ESC-50-master --fold 4");
+    studio.run("--clips ESC-50-master --fold 4");
     assert_eq!(used(&studio, TEST, "event"), ["5-13-A-0 dog"]);
-    studio.synth("--clips ESC-50-master --classes starss --out starss");
+    studio.run("--clips ESC-50-master --classes starss --out starss");
     assert_eq!(used(&studio, "starss/seldgen/dev-train-synth", "event"), ["2-12-A-0 knock"]);
 }
 
@@ -204,14 +204,14 @@ fn only_the_clips_that_are_dealt_are_decoded() {
     (0..900).for_each(|name| {
         write_wav(&studio.path(&format!("big/{name}.wav")), &[noise(name, FRAME, 0.1)], 24_000)
     });
-    studio.synth("--clips big --mixtures 2");
+    studio.run("--clips big --mixtures 2");
     let dealt = used(&studio, TRAIN, "event");
     assert!((100..200).contains(&dealt.len()));
     // Had any other been opened, it would be reported as skipped.
     (0..900)
         .filter(|name| !dealt.contains(&format!("{name} knock")))
         .for_each(|name| studio.write(&format!("big/{name}.wav"), "broken"));
-    assert_eq!(studio.synth("--clips big --mixtures 2 --out again")["skipped_clips"], serde_json::json!([]));
+    assert_eq!(studio.run("--clips big --mixtures 2 --out again")["skipped_clips"], serde_json::json!([]));
 }
 
 #[test]
@@ -219,8 +219,8 @@ fn the_dst_recipe_makes_six_unturned_hours_from_balanced_audioset() {
     let studio = Studio::new();
     audioset(&studio);
     let words = "--recipe dst-external --rirs TAU --clips AudioSet";
-    assert_eq!(studio.synth(&format!("{words} --dry-run"))["hours"], 6.0);
-    studio.synth(&format!("{words} --mixtures 2"));
+    assert_eq!(studio.run(&format!("{words} --dry-run"))["hours"], 6.0);
+    studio.run(&format!("{words} --mixtures 2"));
     assert_eq!(used(&studio, "out/seldgen/dev-train-external", "event").len(), 3);
     assert!(
         studio
@@ -235,12 +235,12 @@ fn the_official_recipe_makes_two_folds_that_share_no_room_and_no_clip() {
     let studio = Studio::new();
     fsd50k(&studio);
     let words = "--recipe dcase-synthetic --rirs TAU --clips FSD50K";
-    let planned = studio.synth(&format!("{words} --dry-run"));
+    let planned = studio.run(&format!("{words} --dry-run"));
     assert!(planned["mixtures"] == 1200 && planned["hours"] == 20.0);
     assert_noted(&planned, &["missing, so the others share their mixtures: 3, 4, 6, 8, 10"]);
     studio.refuses(&format!("{words} --subset one"), 2, &["a subset of its own"]);
 
-    studio.synth(&format!("{words} --mixtures 1"));
+    studio.run(&format!("{words} --mixtures 1"));
     let audio: Vec<String> = studio.tree("out/mic_dev").into_keys().collect();
     assert!(
         audio.len() == 2 && audio[0].contains("/fold1_room1_mix") && audio[1].contains("/fold2_room9_mix")
@@ -268,10 +268,10 @@ fn real_tables_are_read_as_published_and_as_resaved() {
                 24_000,
             );
         }
-        studio.synth(&format!("--clips {folder} --out {folder}-out"));
+        studio.run(&format!("--clips {folder} --out {folder}-out"));
     }
     assert!(studio.tree("published-out/metadata_dev") == studio.tree("resaved-out/metadata_dev"));
-    studio.synth("--clips published --classes Toothbrush,Goat --out named --mixtures 1");
+    studio.run("--clips published --classes Toothbrush,Goat --out named --mixtures 1");
     assert!(
         used(&studio, "named/seldgen/dev-train-synth", "event")
             .contains(&"--ZhevVpy1s Toothbrush".to_owned())
@@ -281,13 +281,13 @@ fn real_tables_are_read_as_published_and_as_resaved() {
         .iter()
         .for_each(|name| copy(&format!("fsd50k/{name}"), &format!("fsd/{name}")));
     burst(&studio, "fsd/64760.wav");
-    studio.synth("--clips fsd");
+    studio.run("--clips fsd");
     assert_eq!(used(&studio, TRAIN, "event"), ["64760 musical_instrument"]);
 
     copy("esc50/esc50.csv", "esc/meta/esc50.csv");
     burst(&studio, "esc/audio/1-100032-A-0.wav");
     assert_noted(
-        &studio.synth("--clips esc --out esc-out --mixtures 1"),
+        &studio.run("--clips esc --out esc-out --mixtures 1"),
         &["199 clips whose audio is missing"],
     );
 }

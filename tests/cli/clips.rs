@@ -30,7 +30,7 @@ fn labels_follow_the_audible_part_at_any_rate_and_in_any_channel() {
         .flat_map(|&(seconds, amplitude)| noise(1, (seconds * 44_100.0) as usize, amplitude))
         .collect();
     write_wav(&studio.path("paused/beep/only.WAV"), &[vec![0.0; sound.len()], sound], 44_100);
-    studio.synth("--clips paused --polyphony 1 --duration 10 --noise none --mixtures 3");
+    studio.run("--clips paused --polyphony 1 --duration 10 --noise none --mixtures 3");
     for mixture in studio.mixtures("out") {
         let labelled: BTreeSet<usize> = mixture.labels().iter().map(|row| row[0] as usize).collect();
         let energies: Vec<f64> = mixture.audio("foa")[0].chunks(FRAME).map(energy).collect();
@@ -52,7 +52,7 @@ fn classes_are_balanced_and_their_clips_used_evenly() {
     (5..=20).for_each(|take| {
         write_wav(&studio.path(&format!("clips/bark/{take}.wav")), &[noise(take, 9000, 0.1)], 24_000)
     });
-    let summary = studio.synth("--mixtures 30 --noise none");
+    let summary = studio.run("--mixtures 30 --noise none");
     let spread = |counts: Vec<usize>| counts.iter().max().unwrap() - counts.iter().min().unwrap();
     assert!(spread(summary["events_per_class"].as_object().unwrap().values().map(count).collect()) <= 2);
     let uses = uses(&studio, "out");
@@ -76,7 +76,7 @@ fn the_test_fold_takes_the_test_split_of_folders() {
     {
         let out = format!("{clips}{fold}");
         assert_eq!(
-            studio.synth(&format!("--clips {clips} --fold {fold} --out {out}"))["subsets"][0],
+            studio.run(&format!("--clips {clips} --fold {fold} --out {out}"))["subsets"][0],
             format!("dev-{split}-synth")
         );
         assert!(uses(&studio, &out).keys().all(|clip| clip.to_lowercase().contains(split)));
@@ -98,7 +98,7 @@ fn a_list_gives_splits_and_credits_and_no_source_is_on_both_sides() {
         "clips/bark/2.wav;bark;;;",
     ];
     studio.write("list.csv", rows.join("\r\n"));
-    studio.synth("--clips list.csv");
+    studio.run("--clips list.csv");
     let credits = "clip,class,role,credit,licence\nclips/alarm/1.wav,Alarm,event,'=A. Person,\nclips/bark/1.wav,bark,event,,\n";
     assert_eq!(studio.read("out/seldgen/dev-train-synth/credits.csv"), credits);
 }
@@ -107,18 +107,18 @@ fn a_list_gives_splits_and_credits_and_no_source_is_on_both_sides() {
 fn starss_names_keep_starss_indices_and_a_list_fixes_the_order() {
     let studio = Studio::new();
     studio.clips("starss", &["maleSpeech", "Knock", "doorCupboard"]);
-    studio.synth("--clips starss");
+    studio.run("--clips starss");
     assert_eq!(classes_in_labels(&studio, "out"), [1, 7, 12]);
 
     studio.clips("starss", &["stray"]);
     studio.refuses("--clips starss --out other", 1, &["stray", "--classes"]);
-    let summary = studio.synth("--clips starss --classes stray,knock --out listed");
+    let summary = studio.run("--clips starss --classes stray,knock --out listed");
     assert_eq!(
         summary["events_per_class"].as_object().unwrap().keys().collect::<Vec<_>>(),
         ["stray", "knock"]
     );
 
-    studio.synth("--clips starss --classes starss --moving 1 --out pinned");
+    studio.run("--clips starss --classes starss --moving 1 --out pinned");
     let moves_as_pinned =
         |event: &serde_json::Value| (event["stops"].as_array().unwrap().len() > 1) == (event["class"] == 1);
     assert!(studio.mixtures("pinned").iter().flat_map(Mixture::events).all(moves_as_pinned));
@@ -130,7 +130,7 @@ fn a_few_bad_clips_are_skipped_and_named_but_many_are_an_error() {
     studio.write("clips/alarm/text.wav", "not audio");
     studio.write("clips/alarm/._1.wav", "litter");
     write_wav(&studio.path("clips/bark/silent.wav"), &[vec![0.0; 9000]], 24_000);
-    let skipped = studio.synth("--mixtures 1")["skipped_clips"].clone();
+    let skipped = studio.run("--mixtures 1")["skipped_clips"].clone();
     assert_eq!([&skipped[0]["clip"], &skipped[1]["clip"]], ["alarm/text.wav", "bark/silent.wav"]);
     assert!(skipped[2].is_null() && skipped[1]["cause"].as_str().unwrap().ends_with("is silent"));
     (0..5).for_each(|index| studio.write(&format!("clips/chime/broken{index}.flac"), "fLaC"));
@@ -148,7 +148,7 @@ fn a_large_library_is_decoded_as_needed_and_a_bad_clip_gives_way_to_another() {
             24_000,
         );
     }
-    let summary = studio.synth("--clips many --mixtures 2");
+    let summary = studio.run("--clips many --mixtures 2");
     assert!((1..30).contains(&summary["skipped_clips"].as_array().unwrap().len()));
     assert!(
         uses(&studio, "out")
@@ -160,7 +160,7 @@ fn a_large_library_is_decoded_as_needed_and_a_bad_clip_gives_way_to_another() {
 #[test]
 #[ignore = "needs SELDGEN_TEST_DATA"]
 fn real_flac_ogg_and_wav_clips_are_all_read() {
-    let summary = Studio::new().synth("--clips DATA/clips/clips.csv --split all --mixtures 1");
+    let summary = Studio::new().run("--clips DATA/clips/clips.csv --split all --mixtures 1");
     assert_eq!(summary["skipped_clips"], serde_json::json!([]));
     assert_eq!(summary["events_per_class"].as_object().unwrap().len(), 19);
 }

@@ -90,7 +90,7 @@ pub fn assert_within(errors_deg: &[f64], median_deg: f64, ninth_decile_deg: f64)
 #[test]
 fn moving_events_in_tau_srir_are_where_the_labels_say_in_both_formats() {
     let studio = Studio::new();
-    let summary = studio.synth("--rirs TAU --format foa,mic --moving 1 --snr 30 --mixtures 8");
+    let summary = studio.run("--rirs TAU --format foa,mic --moving 1 --snr 30 --mixtures 8");
     assert_eq!(summary["moving_events"], summary["events"]);
     assert_within(&errors_deg(&studio, "out", "foa", false), 4.0, 8.0);
     assert_within(&errors_deg(&studio, "out", "mic", false), 4.0, 8.0);
@@ -100,7 +100,7 @@ fn moving_events_in_tau_srir_are_where_the_labels_say_in_both_formats() {
 fn labels_are_taken_at_the_centre_of_their_frames() {
     let studio = Studio::new();
     // At 10° a frame, a label from the frame's start or end would be 5° off.
-    studio.synth("--moving 1 --set speed_deg_per_s=100 --polyphony 1 --noise none");
+    studio.run("--moving 1 --set speed_deg_per_s=100 --polyphony 1 --noise none");
     assert_within(&errors_deg(&studio, "out", "foa", false), 2.5, 4.5);
 }
 
@@ -113,7 +113,7 @@ fn real_clips_in_real_rooms_are_where_the_labels_say() {
         .map(|kind| format!("sofa/audiobooth-{kind}.sofa"));
     let folders = ["audiobooth", "vislab", "mainchurch"].map(|room| format!("s3a-{room} --rir-format fuma"));
     for (index, rirs) in sofa.iter().chain(&folders).enumerate() {
-        studio.synth(&format!(
+        studio.run(&format!(
             "--rirs DATA/rirs/{rirs} --clips DATA/clips/office --duration 60 --polyphony 1 --mixtures 4 --out {index}"
         ));
         assert_within(&errors_deg(&studio, &index.to_string(), "foa", true), 10.0, 20.0);
@@ -125,7 +125,7 @@ fn real_clips_in_real_rooms_are_where_the_labels_say() {
 fn a_real_fuma_bank_is_refused_without_its_format() {
     let studio = Studio::new();
     studio.refuses("--rirs DATA/rirs/s3a-audiobooth", 1, &["s3a-audiobooth", "`--rir-format fuma`"]);
-    studio.synth("--rirs DATA/rirs/s3a-audiobooth --trust-positions --mixtures 1");
+    studio.run("--rirs DATA/rirs/s3a-audiobooth --trust-positions --mixtures 1");
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn banks_in_other_conventions_and_rates_are_converted() {
         studio.write(&format!("{name}/positions.csv"), studio.read("ring/positions.csv"));
     }
     studio.refuses("--rirs n3d", 1, &["`--rir-format acn-n3d`"]);
-    studio.synth("--rirs fuma n3d ring --rir-format fuma,acn-n3d,acn-sn3d --mixtures 6 --noise none");
+    studio.run("--rirs fuma n3d ring --rir-format fuma,acn-n3d,acn-sn3d --mixtures 6 --noise none");
     let rooms: Vec<_> = studio.mixtures("out").iter().map(|mixture| mixture.plan["room"].clone()).collect();
     assert!(["fuma", "n3d", "ring"].iter().all(|name| rooms.iter().filter(|room| room == name).count() == 2));
     assert_within(&errors_deg(&studio, "out", "foa", false), 3.0, 6.0);

@@ -1,10 +1,13 @@
 //! The command as users run it, judged by the files that it writes.
 
+mod augment;
 mod bad_input;
 mod built_in;
 mod catalogues;
 mod clips;
 mod directions;
+mod features;
 mod mixing;
 mod operation;
+mod score;
 mod support;

@@ -44,7 +44,7 @@ fn static_and_moving_events_equal_direct_convolution() {
     {
         let studio = Studio::new();
         studio.ring("ring", taps);
-        studio.synth(&format!("--moving {moving} --set speed_deg_per_s=10..200 --mixtures 1 --duration 8 --set busy=0.4 --noise none --no-turn --stems"));
+        studio.run(&format!("--moving {moving} --set speed_deg_per_s=10..200 --mixtures 1 --duration 8 --set busy=0.4 --noise none --no-turn --stems"));
         let mixture = &studio.mixtures("out")[0];
         let (times, rendered): (Vec<usize>, _) =
             ((0..80 * FRAME).step_by(taps / 600 * 2 - 1).collect(), mixture.part("foa_events"));
@@ -73,7 +73,7 @@ fn snr_and_sir_hold_in_the_stems_which_sum_to_the_mixture() {
     studio.clips("others", &["hum", "alarm"]);
     let cases = [("foa", ""), ("mic", "--noise diffuse"), ("foa,mic", "--snr -30..-20 --sir=-15")];
     for (index, (formats, words)) in cases.into_iter().enumerate() {
-        studio.synth(&format!(
+        studio.run(&format!(
             "--rirs TAU --format {formats} --interferers others --stems --mixtures 4 --out {index} {words}"
         ));
         for (mixture, format) in studio
@@ -112,7 +112,7 @@ fn snr_and_sir_hold_in_the_stems_which_sum_to_the_mixture() {
 #[test]
 fn tau_snoise_is_paired_with_its_room_by_number() {
     let studio = Studio::new();
-    studio.synth("--rirs TAU/TAU-SRIR_DB --rooms tb103 --format mic --duration 2 --mixtures 1 --stems");
+    studio.run("--rirs TAU/TAU-SRIR_DB --rooms tb103 --format mic --duration 2 --mixtures 1 --stems");
     let mixture = &studio.mixtures("out")[0];
     assert!(mixture.stem.starts_with("fold1_room9_mix00001"));
     let recorded = read_wav(
@@ -144,7 +144,7 @@ fn an_event_has_one_level_whether_it_moves_or_not_and_in_either_format() {
     for (dataset, words) in
         [("static", "--moving 0"), ("moving", "--moving 1"), ("both", "--rirs TAU --format foa,mic")]
     {
-        studio.synth(&format!(
+        studio.run(&format!(
             "{words} --out {dataset} --polyphony 1 --duration 20 --mixtures 1 --noise none --stems"
         ));
     }

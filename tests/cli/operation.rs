@@ -12,8 +12,8 @@ fn one_seed_gives_the_same_bytes_on_any_threads_in_shards_and_when_grown() {
     let studio = Studio::new();
     studio.clips("others", &["hum"]);
     let words = "--rirs TAU ring --interferers others --moving 0.5 --seed 7";
-    studio.synth(&format!("{words} --mixtures 7 --threads 1"));
-    studio.synth(&format!("{words} --mixtures 7 --threads 5 --out threads"));
+    studio.run(&format!("{words} --mixtures 7 --threads 1"));
+    studio.run(&format!("{words} --mixtures 7 --threads 5 --out threads"));
     let start = |shard| {
         studio
             .command(&format!("{words} --mixtures 7 --shard {shard}/3 --out shards"))
@@ -22,8 +22,8 @@ fn one_seed_gives_the_same_bytes_on_any_threads_in_shards_and_when_grown() {
             .unwrap()
     };
     assert!([2, 0, 1].map(start).iter_mut().all(|shard| shard.wait().unwrap().success()));
-    studio.synth(&format!("{words} --mixtures 3 --out grown"));
-    assert_eq!(studio.synth(&format!("{words} --mixtures 7 --out grown"))["rendered"], 4);
+    studio.run(&format!("{words} --mixtures 3 --out grown"));
+    assert_eq!(studio.run(&format!("{words} --mixtures 7 --out grown"))["rendered"], 4);
     assert!(["threads", "shards", "grown"].iter().all(|other| studio.tree(other) == studio.tree("out")));
 }
 
@@ -31,7 +31,7 @@ fn one_seed_gives_the_same_bytes_on_any_threads_in_shards_and_when_grown() {
 fn another_seed_fold_or_subset_gives_other_scenes() {
     let studio = Studio::new();
     let labels = |(index, words)| {
-        studio.synth(&format!("--mixtures 1 --out {index} {words}"));
+        studio.run(&format!("--mixtures 1 --out {index} {words}"));
         studio.mixtures(&format!("{index}"))[0].labels()
     };
     let all: std::collections::BTreeSet<_> =
@@ -42,7 +42,7 @@ fn another_seed_fold_or_subset_gives_other_scenes() {
 #[test]
 fn a_killed_run_goes_on_and_leaves_nothing_behind() {
     let studio = Studio::new();
-    studio.synth("--mixtures 150 --duration 2 --out whole");
+    studio.run("--mixtures 150 --duration 2 --out whole");
     let mut run =
         studio.command("--mixtures 150 --duration 2 --threads 1").stdout(Stdio::null()).spawn().unwrap();
     while fs::read_dir(studio.path("out/metadata_dev/dev-train-synth")).map_or(0, Iterator::count) < 3 {
@@ -53,19 +53,19 @@ fn a_killed_run_goes_on_and_leaves_nothing_behind() {
     let mixtures = studio.mixtures("out");
     fs::write(mixtures[0].file("foa_dev", "wav"), "cut short by a power cut").unwrap();
     fs::remove_file(mixtures[1].file("metadata_dev", "csv")).unwrap();
-    assert!((2..150).contains(&count(&studio.synth("--mixtures 150 --duration 2")["rendered"])));
+    assert!((2..150).contains(&count(&studio.run("--mixtures 150 --duration 2")["rendered"])));
     assert!(studio.tree("out") == studio.tree("whole"));
 }
 
 #[test]
 fn a_subset_or_dataset_made_otherwise_is_refused_untouched() {
     let studio = Studio::new();
-    studio.synth("--mixtures 2");
+    studio.run("--mixtures 2");
     studio.refuses("--seed 1 --polyphony 3", 1, &["seed is 0, not 1", "polyphony is 2, not 3"]);
     studio.refuses("--classes bark,alarm,chime --subset more", 1, &["other classes (alarm, bark, chime)"]);
 
     fs::rename(studio.path("clips"), studio.path("moved")).unwrap();
-    assert_eq!(studio.synth("--clips moved --mixtures 3")["rendered"], 1);
+    assert_eq!(studio.run("--clips moved --mixtures 3")["rendered"], 1);
     fs::remove_file(studio.path("moved/bark/1.wav")).unwrap();
     studio.refuses("--clips moved", 1, &["its clips were not these"]);
 
@@ -73,16 +73,16 @@ fn a_subset_or_dataset_made_otherwise_is_refused_untouched() {
     studio.refuses("--clips moved --out real", 1, &["dev-train-sony", "STARSS"]);
     studio.clips("starss", &["knock"]);
     studio.refuses("--clips starss --out real --subset dev-train-sony", 1, &["no record"]);
-    studio.synth("--clips starss --out real --mixtures 1");
+    studio.run("--clips starss --out real --mixtures 1");
 }
 
 #[test]
 fn saved_plans_and_saved_settings_each_give_the_same_files_again() {
     let studio = Studio::new();
     studio.clips("others", &["hum"]);
-    studio.synth("--rirs TAU --format foa,mic --interferers others --moving 0.5 --mixtures 3");
-    studio.synth("--plan out --out replayed");
-    studio.synth(&format!("--recipe {PROVENANCE}/settings.toml --out repeated"));
+    studio.run("--rirs TAU --format foa,mic --interferers others --moving 0.5 --mixtures 3");
+    studio.run("--plan out --out replayed");
+    studio.run(&format!("--recipe {PROVENANCE}/settings.toml --out repeated"));
     assert!(studio.tree("replayed") == studio.tree("out") && studio.tree("repeated") == studio.tree("out"));
     studio.refuses("--plan out --out other --polyphony 3", 2, &["polyphony", "--plan"]);
 }
@@ -90,7 +90,7 @@ fn saved_plans_and_saved_settings_each_give_the_same_files_again() {
 #[test]
 fn an_edited_plan_is_rendered_only_if_its_labels_would_be_true() {
     let studio = Studio::new();
-    studio.synth("--mixtures 1 --noise none");
+    studio.run("--mixtures 1 --noise none");
     let original = studio.mixtures("out").remove(0);
     let file = format!("{PROVENANCE}/plans/{}.json", original.stem);
     let edit = |pointer: &str, value: serde_json::Value| {
@@ -113,7 +113,7 @@ fn an_edited_plan_is_rendered_only_if_its_labels_would_be_true() {
     }
     edit("/events", original.events()[..1].into());
     studio.refuses(&format!("--plan {file}"), 1, &["was edited"]);
-    studio.synth(&format!("--plan {file} --out other"));
+    studio.run(&format!("--plan {file} --out other"));
     assert!(studio.mixtures("other")[0].labels().iter().all(|row| row[2] == 0));
 }
 
@@ -124,10 +124,10 @@ fn flags_override_the_recipe_whose_paths_are_its_own() {
         "recipes/mine.toml",
         "rirs = '../ring'\nclips = ['../clips']\nhours = 0.005\nduration = 3\nsnr = [10, 12]\n",
     );
-    assert_eq!(studio.synth("--recipe recipes/mine.toml --dry-run")["mixtures"], 6);
+    assert_eq!(studio.run("--recipe recipes/mine.toml --dry-run")["mixtures"], 6);
     assert!(!studio.path("out").exists());
     assert_eq!(
-        studio.synth("--recipe recipes/mine.toml --mixtures 2 --set snr=-3 --no-distance")["mixtures"],
+        studio.run("--recipe recipes/mine.toml --mixtures 2 --set snr=-3 --no-distance")["mixtures"],
         2
     );
     let mixture = &studio.mixtures("out")[0];
@@ -143,7 +143,7 @@ fn a_sparse_bank_gives_static_events_and_says_so() {
     let studio = Studio::new();
     let rows: String = (0..36).step_by(6).map(|index| format!("{index}.wav,{},10\n", index * 10)).collect();
     studio.write("ring/positions.csv", format!("file,azimuth,elevation\n{rows}"));
-    let summary = studio.synth("--moving 1 --mixtures 1");
+    let summary = studio.run("--moving 1 --mixtures 1");
     assert!(summary["moving_events"] == 0 && summary["notices"][0].as_str().unwrap().contains("too sparse"));
     assert_eq!(studio.mixtures("out")[0].labels()[0].len(), 5);
 }

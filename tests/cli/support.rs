@@ -72,6 +72,10 @@ pub fn tau_layout() -> String {
     format!("{}/tests/data/tau-layout", env!("CARGO_MANIFEST_DIR"))
 }
 
+pub fn golden(rest: &str) -> String {
+    format!("{}/tests/data/golden{rest}", env!("CARGO_MANIFEST_DIR"))
+}
+
 /// A path in the collection of other people's data.
 pub fn test_data(name: &str) -> String {
     let root = std::env::var("SELDGEN_TEST_DATA").expect("SELDGEN_TEST_DATA is set");
@@ -82,8 +86,12 @@ pub fn test_data(name: &str) -> String {
 pub struct Studio(tempfile::TempDir);
 
 impl Studio {
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
     pub fn new() -> Self {
-        let studio = Self(tempfile::tempdir().unwrap());
+        let studio = Self::empty();
         studio.ring("ring", 600);
         studio.clips("clips", &["alarm", "bark", "chime"]);
         studio
@@ -126,30 +134,35 @@ impl Studio {
         }
     }
 
-    /// `seldgen synth` with these words. The studio's inputs, `out`, and 6 s fill in for what they leave out.
+    /// `seldgen` with these words. Unless they start with a command, it is `synth`, and the studio's inputs, `out`
+    /// and 6 s fill in for what they leave out.
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_seldgen"));
-        command.current_dir(self.0.path()).args(["synth", "--json"]);
-        let is_saved = words.contains("--plan") || words.contains("--recipe");
-        for [flag, value] in [["--out", "out"], ["--rirs", "ring"], ["--clips", "clips"], ["--duration", "6"]]
-        {
-            if !words.contains(flag) && (flag == "--out" || !is_saved) {
-                command.args([flag, value]);
+        command.current_dir(self.0.path()).arg("--json");
+        if !words.starts_with(char::is_alphabetic) {
+            command.arg("synth");
+            let is_saved = words.contains("--plan") || words.contains("--recipe");
+            for [flag, value] in
+                [["--out", "out"], ["--rirs", "ring"], ["--clips", "clips"], ["--duration", "6"]]
+            {
+                if !words.contains(flag) && (flag == "--out" || !is_saved) {
+                    command.args([flag, value]);
+                }
             }
         }
         // The checkout's path may have spaces, so words name what lies there by a mark.
-        command.args(words.split_whitespace().map(|word| {
-            match (word.strip_prefix("TAU"), word.strip_prefix("DATA/")) {
-                (Some(rest), _) => tau_layout() + rest,
-                (_, Some(name)) => test_data(name),
-                _ => word.to_owned(),
-            }
-        }));
+        let expand = |word: &str| {
+            let tau = word.strip_prefix("TAU").map(|rest| tau_layout() + rest);
+            tau.or(word.strip_prefix("GOLDEN").map(golden))
+                .or(word.strip_prefix("DATA/").map(test_data))
+                .unwrap_or(word.into())
+        };
+        command.args(words.split_whitespace().map(expand));
         command
     }
 
     /// Runs to success, and returns the summary.
-    pub fn synth(&self, words: &str) -> Value {
+    pub fn run(&self, words: &str) -> Value {
         let output = self.command(words).output().unwrap();
         assert!(output.status.success(), "{words}: {}", String::from_utf8_lossy(&output.stderr));
         serde_json::from_slice(&output.stdout).unwrap()
@@ -175,22 +188,23 @@ impl Studio {
         files.map(|entry| (relative(entry.path()), fs::read(entry.path()).unwrap())).collect()
     }
 
-    /// The mixtures of a dataset's only subset, by number.
+    /// The mixtures of a dataset's last subset, by number. One without a plan has `null` for it.
     pub fn mixtures(&self, dataset: &str) -> Vec<Mixture> {
-        let mut folders =
-            fs::read_dir(self.path(dataset).join("seldgen")).unwrap().map(|entry| entry.unwrap().path());
-        let provenance = folders.find(|folder| folder.join("plans").exists()).unwrap();
-        let mixture = |entry: std::io::Result<fs::DirEntry>| {
-            let path = entry.unwrap().path();
-            Mixture {
-                root: self.path(dataset),
-                subset: provenance.file_name().unwrap().into(),
-                stem: path.file_stem().unwrap().to_str().unwrap().to_owned(),
-                plan: serde_json::from_slice(&fs::read(path).unwrap()).unwrap(),
-            }
+        let (root, sorted) = (self.path(dataset), |folder: PathBuf| {
+            fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+                .collect::<std::collections::BTreeSet<_>>()
+        });
+        let labels = sorted(root.join("metadata_dev")).pop_last().unwrap();
+        let subset = PathBuf::from(labels.file_name().unwrap());
+        let mixture = |path: PathBuf| {
+            let stem = path.file_stem().unwrap().to_str().unwrap().to_owned();
+            let plan = fs::read(root.join("seldgen").join(&subset).join(format!("plans/{stem}.json")));
+            let plan = plan.map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
+            Mixture { root: root.clone(), subset: subset.clone(), stem, plan }
         };
-        let mut mixtures: Vec<Mixture> =
-            fs::read_dir(provenance.join("plans")).unwrap().map(mixture).collect();
+        let mut mixtures: Vec<Mixture> = sorted(labels).into_iter().map(mixture).collect();
         mixtures.sort_by_key(|mixture| mixture.plan["number"].as_u64());
         mixtures
     }

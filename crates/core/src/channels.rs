@@ -12,6 +12,9 @@ use crate::{simd, tetrahedron};
 /// One sample of each of the four channels.
 pub type Quad = [f32; 4];
 
+/// The capsules, among an Eigenmike's 32, that DCASE uses as its tetrahedron.
+pub const EIGENMIKE_TETRAHEDRON: [usize; 4] = [5, 9, 25, 21];
+
 /// The two four-channel formats of DCASE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -1,7 +1,7 @@
 //! Class lists: which name has which index.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -199,6 +199,68 @@ impl ClassSet {
     /// The list as a class map, which [`Self::read`] reads.
     pub fn to_toml(&self) -> String {
         toml::to_string(&self.file).expect("a class list is valid TOML")
+    }
+}
+
+/// How the class list is chosen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Words", into = "Words")]
+pub enum Choice {
+    /// The 13 classes of STARSS.
+    Starss,
+    /// A class map.
+    File(PathBuf),
+    /// These classes, in this order. A number N stands for the names 0 to N - 1.
+    List(Vec<String>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected \"starss\", a .toml file or a list of names")]
+enum Words {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl From<Words> for Choice {
+    fn from(words: Words) -> Self {
+        match words {
+            Words::One(word) if word.eq_ignore_ascii_case("starss") => Self::Starss,
+            Words::One(word) if files::has_extension(word.as_ref(), &["toml"]) => Self::File(word.into()),
+            Words::One(count) if count.parse::<u16>().is_ok() => {
+                Self::List((0..count.parse().unwrap_or(0)).map(|index: u16| index.to_string()).collect())
+            }
+            Words::One(list) => Self::List(list.split(',').map(|name| name.trim().to_owned()).collect()),
+            Words::Many(names) => Self::List(names),
+        }
+    }
+}
+
+impl From<Choice> for Words {
+    fn from(classes: Choice) -> Self {
+        match classes {
+            Choice::Starss => Self::One("starss".into()),
+            Choice::File(path) => Self::One(path.to_string_lossy().into_owned()),
+            Choice::List(names) => Self::Many(names),
+        }
+    }
+}
+
+impl std::str::FromStr for Choice {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Words::One(text.into()).into())
+    }
+}
+
+impl Choice {
+    /// The list that it stands for.
+    pub fn load(&self) -> Result<ClassSet> {
+        match self {
+            Self::Starss => Ok(ClassSet::starss()),
+            Self::File(path) => ClassSet::read(path),
+            Self::List(list) => ClassSet::from_list(list.iter().map(String::as_str)),
+        }
     }
 }
 

@@ -47,6 +47,15 @@ impl Format {
     }
 }
 
+impl From<Array> for Format {
+    fn from(array: Array) -> Self {
+        match array {
+            Array::Foa => Self::Foa,
+            Array::Mic => Self::Mic,
+        }
+    }
+}
+
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if *self == Self::Stereo { f.write_str("stereo") } else { self.array().fmt(f) }
@@ -93,6 +102,26 @@ impl SubsetPaths {
     /// The folder that records how the subset was made.
     pub fn provenance(&self) -> PathBuf {
         self.root.join(PROVENANCE_FOLDER).join(&self.subset)
+    }
+
+    /// The fingerprints of the inputs that the subset was generated from.
+    pub fn inputs(&self) -> PathBuf {
+        self.provenance().join("inputs.toml")
+    }
+
+    /// The credits of its clips.
+    pub fn credits(&self) -> PathBuf {
+        self.provenance().join("credits.csv")
+    }
+
+    /// Whether seldgen generated it, or the subset that it is a copy of.
+    pub fn is_generated(&self) -> bool {
+        self.inputs().exists()
+    }
+
+    /// The records that stay true of a swapped copy.
+    pub fn lasting_records(&self) -> [PathBuf; 3] {
+        [self.classes(), self.credits(), self.inputs()]
     }
 
     /// The subset's class list.

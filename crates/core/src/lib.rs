@@ -1,10 +1,12 @@
 //! The vocabulary that seldgen's crates share: directions, channels, classes, labels, audio files,
 //! the folder layout, seeds and recipes.
 
+pub mod approx;
 pub mod audio;
 pub mod cache;
 pub mod channels;
 pub mod classes;
+pub mod corpus;
 pub mod diffuse;
 pub mod direction;
 mod error;
@@ -13,11 +15,13 @@ pub mod files;
 pub mod labels;
 pub mod layout;
 pub mod names;
+pub mod parallel;
 pub mod recipe;
 pub mod seed;
 pub mod simd;
 pub mod span;
 pub mod staging;
+pub mod swap;
 pub mod table;
 pub mod tetrahedron;
 pub mod turn;

@@ -50,8 +50,13 @@ const LANES: usize = 16;
 
 /// Folds `term` of each item into [`LANES`] separate accumulators, which is what lets the loop vectorise.
 #[inline(always)]
-fn fold_lanes<T: Copy>(items: &[T], term: impl Fn(T) -> f32, fold: impl Fn(f32, f32) -> f32) -> [f32; LANES] {
-    let mut lanes = [0.0; LANES];
+fn fold_lanes<T: Copy>(
+    items: &[T],
+    start: f32,
+    term: impl Fn(T) -> f32,
+    fold: impl Fn(f32, f32) -> f32,
+) -> [f32; LANES] {
+    let mut lanes = [start; LANES];
     let (groups, rest) = items.as_chunks::<LANES>();
     for group in groups {
         for lane in 0..LANES {
@@ -73,10 +78,19 @@ pub fn sum_by<T: Copy>(items: &[T], term: impl Fn(T) -> f32) -> f64 {
             let mut total = 0.0;
             // Short runs in f32 lose next to nothing; long ones would.
             for run in items.chunks(4096) {
-                total += f64::from(fold_lanes(run, &term, |sum, term| sum + term).iter().sum::<f32>());
+                total += f64::from(fold_lanes(run, 0.0, &term, |sum, term| sum + term).iter().sum::<f32>());
             }
             total
         },
+    )
+}
+
+/// Folds values in no particular order, as for their minimum.
+#[inline]
+pub fn fold(values: &[f32], start: f32, fold: impl Fn(f32, f32) -> f32) -> f32 {
+    widest(
+        #[inline(always)]
+        || fold_lanes(values, start, |value| value, &fold).into_iter().fold(start, &fold),
     )
 }
 

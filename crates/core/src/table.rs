@@ -17,13 +17,6 @@ pub struct Column {
     name: &'static str,
 }
 
-impl Column {
-    /// The name that messages use.
-    pub fn name(self) -> &'static str {
-        self.name
-    }
-}
-
 /// A parsed file. Commas, semicolons or tabs may separate its cells; blank rows and anything above the
 /// header are ignored.
 #[derive(Debug)]
@@ -42,7 +35,7 @@ pub struct Row<'a> {
 }
 
 /// How far down the header may stand.
-const MAX_TITLE_ROWS: usize = 50;
+pub(crate) const MAX_TITLE_ROWS: usize = 50;
 
 impl Table {
     /// Reads a file. Its header is the first row that names all `required` columns, which are returned too.
@@ -74,24 +67,29 @@ impl Table {
         first_line: u64,
         required: [ColumnNames; N],
     ) -> Result<(Self, [Column; N])> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = with_plain_line_ends(text);
         let mut missing = required.to_vec();
         for separator in [',', ';', '\t'] {
             let tidy = without_spaces_before_quotes(&text, separator);
-            let mut rows =
-                numbered_rows(&tidy, separator).map(|(line, cells)| (line + first_line - 1, cells));
-            let header = rows.by_ref().take(MAX_TITLE_ROWS).find_map(|(_, cells)| {
-                let header: Vec<_> =
+            let (mut header, mut rows, mut titles) = (None, Vec::new(), 0);
+            let scanned = for_each_row(&tidy, separator, |line, cells| {
+                if header.is_some() {
+                    rows.push((line + first_line - 1, cells.clone()));
+                    return Ok(());
+                }
+                let keys: Vec<_> =
                     cells.iter().map(|cell| names::key(cell.trim_start_matches('#'))).collect();
                 let absent: Vec<_> =
-                    required.into_iter().filter(|names| matches(&header, names).is_empty()).collect();
+                    required.into_iter().filter(|names| matches(&keys, names).is_empty()).collect();
+                header = absent.is_empty().then_some(keys);
                 if absent.len() < missing.len() {
                     missing = absent;
                 }
-                missing.is_empty().then_some(header)
+                titles += 1;
+                if titles < MAX_TITLE_ROWS { Ok(()) } else { Err(Error::input(path, "has no header")) }
             });
-            if let Some(header) = header {
-                let table = Self { path: path.to_owned(), header, rows: rows.collect() };
+            if let Some(header) = header.filter(|_| scanned.is_ok()) {
+                let table = Self { path: path.to_owned(), header, rows };
                 table.check_widths()?;
                 let mut columns = [Column { index: 0, name: "" }; N];
                 for (column, names) in columns.iter_mut().zip(required) {
@@ -149,10 +147,15 @@ impl<'a> Row<'a> {
     /// A finite number, with a decimal point or comma.
     pub fn number(&self, column: Column) -> Result<f64> {
         let text = self.text(column)?;
-        let number = text.trim_end_matches('°').replace(',', ".").replace('−', "-").parse().ok();
-        number
-            .filter(|number: &f64| number.is_finite())
-            .ok_or_else(|| self.error(format!("{} is `{text}`, which is not a number", column.name)))
+        number(text).ok_or_else(|| self.error(format!("{} is `{text}`, which is not a number", column.name)))
+    }
+
+    /// A number from `lowest` to `highest`.
+    pub fn number_within(&self, column: Column, lowest: f64, highest: f64) -> Result<f64> {
+        match self.number(column)? {
+            value if (lowest..=highest).contains(&value) => Ok(value),
+            value => Err(self.error(format!("{} is {value}, outside {lowest} to {highest}", column.name))),
+        }
     }
 
     /// A path, with either kind of slash, relative to the table's folder.
@@ -170,17 +173,39 @@ fn matches(header: &[String], names: ColumnNames) -> Vec<usize> {
     (0..header.len()).filter(|&index| names.iter().any(|name| names::key(name) == header[index])).collect()
 }
 
-fn numbered_rows(text: &str, separator: char) -> impl Iterator<Item = (u64, StringRecord)> {
+/// A cell as a finite number, with a decimal point or comma.
+pub(crate) fn number(cell: &str) -> Option<f64> {
+    let as_typed = || cell.trim_end_matches('°').replace(',', ".").replace('−', "-").parse();
+    cell.parse().or_else(|_| as_typed()).ok().filter(|number: &f64| number.is_finite())
+}
+
+pub(crate) fn with_plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Calls `visit` with the line and cells of each row that is not blank.
+pub(crate) fn for_each_row(
+    text: &str,
+    separator: char,
+    mut visit: impl FnMut(u64, &StringRecord) -> Result<()>,
+) -> Result<()> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator as u8);
-    let records = builder.from_reader(text.as_bytes()).into_records();
-    let records = records.map(|record| record.expect("rows of any width in valid UTF-8 always parse"));
-    records.filter(|cells| cells.iter().any(|cell| !cell.is_empty())).map(|cells| {
+    builder.has_headers(false).flexible(true).delimiter(separator as u8);
+    let (mut reader, mut cells) = (builder.from_reader(text.as_bytes()), StringRecord::new());
+    while reader.read_record(&mut cells).expect("rows of any width in valid UTF-8 always parse") {
         // The reader puts a row's start before the empty lines that lead up to it.
         let start = cells.position().expect("the reader sets positions");
         let empty_lines = text.bytes().skip(start.byte() as usize).take_while(|&byte| byte == b'\n').count();
-        (start.line() + empty_lines as u64, cells)
-    })
+        let line = start.line() + empty_lines as u64;
+        // Trimming copies the row, and most need none.
+        if cells.as_slice().bytes().any(|byte| !byte.is_ascii_graphic()) {
+            cells.trim();
+        }
+        if !cells.as_slice().is_empty() {
+            visit(line, &cells)?;
+        }
+    }
+    Ok(())
 }
 
 /// In `a, "b, c"` the space would make a strict reader take the quote for part of the value.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use seldgen_core::channels::{Convention, Quad};
+use seldgen_core::channels::{Convention, EIGENMIKE_TETRAHEDRON, Quad};
 use seldgen_core::{Error, Result};
 
 use crate::room::Position;
@@ -63,8 +63,6 @@ impl Source {
 
 /// The four channels to take from a response that has `count` of them.
 pub(crate) fn pick_channels(count: usize, convention: Convention) -> Result<[usize; 4], String> {
-    // The Eigenmike capsules that DCASE uses as its tetrahedron.
-    const EIGENMIKE_TETRAHEDRON: [usize; 4] = [5, 9, 25, 21];
     let is_ambisonic = count >= 4 && count.isqrt().pow(2) == count;
     match (count, convention) {
         (1, _) => Err("has 1 channel, but a spatial response needs 4".into()),

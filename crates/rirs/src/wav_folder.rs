@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use seldgen_core::channels::Convention;
 use seldgen_core::direction::Direction;
-use seldgen_core::table::{Column, Row, Table};
+use seldgen_core::table::Table;
 use seldgen_core::{Error, Result, audio, files, names};
 
 use crate::room::Position;
@@ -56,11 +56,11 @@ pub(crate) fn open(file: &Path, convention: Option<Convention>) -> Result<Source
         }
         paths.push(path);
         let direction = Direction::from_degrees(
-            within(&row, azimuth, -360.0, 360.0)?,
-            within(&row, elevation, -90.0, 90.0)?,
+            row.number_within(azimuth, -360.0, 360.0)?,
+            row.number_within(elevation, -90.0, 90.0)?,
         );
         let stated_distance = distance.filter(|&column| row.get(column).is_some());
-        let distance_m = stated_distance.map(|column| within(&row, column, 0.01, 1000.0)).transpose()?;
+        let distance_m = stated_distance.map(|column| row.number_within(column, 0.01, 1000.0)).transpose()?;
         positions.push(Position { direction, distance_m });
     }
     if paths.is_empty() {
@@ -82,11 +82,4 @@ pub(crate) fn open(file: &Path, convention: Option<Convention>) -> Result<Source
         store: Box::new(Files { paths, convention }),
         notices: Vec::from_iter((distance.is_some() && without_distance > 0).then_some(notice)),
     })
-}
-
-fn within(row: &Row, column: Column, lowest: f64, highest: f64) -> Result<f64> {
-    match row.number(column)? {
-        value if (lowest..=highest).contains(&value) => Ok(value),
-        value => Err(row.error(format!("{} is {value}, outside {lowest} to {highest}", column.name()))),
-    }
 }

@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use seldgen_core::channels::Quad;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::staging::Staging;
-use seldgen_core::{Error, FRAME_SAMPLES, Result};
+use seldgen_core::{Error, FRAME_SAMPLES, Result, parallel};
 
 use crate::plan::Plan;
 use crate::replay;
@@ -141,22 +140,15 @@ impl Job {
             ..Summary::default()
         });
 
-        let next = AtomicUsize::new(0);
-        let work = |_worker: usize| {
-            while let Some(task) = self.tasks.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let outcome = self.complete(task, &subset, staging.as_ref());
-                let (plan, rendered) =
-                    outcome.inspect_err(|_| next.store(self.tasks.len(), Ordering::Relaxed))?;
-                summary.lock().expect("counting never panics").add(&plan, rendered);
-                on_mixture();
-            }
-            Ok::<_, Error>(())
-        };
         let buffers = settings.formats().len() * if settings.stems { 4 } else { 1 } + 2;
         let bytes_per_worker =
             buffers * frames(settings.duration) as usize * FRAME_SAMPLES * size_of::<Quad>();
-        let workers = (MAX_BUFFER_BYTES / bytes_per_worker).clamp(1, rayon::current_num_threads());
-        (0..workers).into_par_iter().with_max_len(1).try_for_each(work)?;
+        parallel::try_each(&self.tasks, MAX_BUFFER_BYTES / bytes_per_worker, |task| {
+            let (plan, rendered) = self.complete(task, &subset, staging.as_ref())?;
+            summary.lock().expect("counting never panics").add(&plan, rendered);
+            on_mixture();
+            Ok(())
+        })?;
 
         staging.map(|staging| subset.write_credits(&staging)).transpose()?;
         let summary = summary.into_inner().expect("counting never panics");

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use seldgen_core::channels::{Array, Convention};
+use seldgen_core::classes::Choice;
 use seldgen_core::layout::{Format, TEST_FOLD};
 use seldgen_core::recipe::{Recipe, comma_list, keyword_list, one_or_many};
 use seldgen_core::seed::Seed;
@@ -46,7 +47,7 @@ pub struct Settings {
     #[serde(deserialize_with = "one_or_many")]
     pub clips: Vec<PathBuf>,
     /// The class list; without one, it follows from the clips.
-    pub classes: Option<Classes>,
+    pub classes: Option<Choice>,
     /// The clips to use where they have splits, as a comma list; see [`Self::split`].
     pub split: Option<String>,
 
@@ -194,7 +195,7 @@ impl Settings {
     /// Makes every path that is relative to `folder` absolute.
     pub(crate) fn anchor_paths(&mut self, folder: &Path) {
         let noise = if let Noise::Recordings(path) = &mut self.noise { Some(path) } else { None };
-        let classes = if let Some(Classes::File(path)) = &mut self.classes { Some(path) } else { None };
+        let classes = if let Some(Choice::File(path)) = &mut self.classes { Some(path) } else { None };
         let lists = self.rirs.iter_mut().chain(&mut self.clips).chain(&mut self.interferers);
         for path in lists.chain(noise).chain(classes).filter(|path| files::builtin(path).is_none()) {
             *path = std::path::absolute(folder.join(&path)).unwrap_or_else(|_| path.clone());
@@ -275,46 +276,6 @@ impl From<Noise> for PathBuf {
             Noise::Diffuse => "diffuse".into(),
             Noise::None => "none".into(),
             Noise::Recordings(path) => path,
-        }
-    }
-}
-
-/// How the class list is chosen.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Words", into = "Words")]
-pub enum Classes {
-    /// The 13 classes of STARSS.
-    Starss,
-    /// A class map.
-    File(PathBuf),
-    /// These classes, in this order.
-    List(Vec<String>),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected \"starss\", a .toml file or a list of names")]
-enum Words {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl From<Words> for Classes {
-    fn from(words: Words) -> Self {
-        match words {
-            Words::One(word) if word.eq_ignore_ascii_case("starss") => Self::Starss,
-            Words::One(word) if files::has_extension(word.as_ref(), &["toml"]) => Self::File(word.into()),
-            Words::One(list) => Self::List(list.split(',').map(|name| name.trim().to_owned()).collect()),
-            Words::Many(names) => Self::List(names),
-        }
-    }
-}
-
-impl From<Classes> for Words {
-    fn from(classes: Classes) -> Self {
-        match classes {
-            Classes::Starss => Self::One("starss".into()),
-            Classes::File(path) => Self::One(path.to_string_lossy().into_owned()),
-            Classes::List(names) => Self::Many(names),
         }
     }
 }

@@ -21,7 +21,6 @@ use crate::{recipes, records};
 
 pub(crate) const SETTINGS_FILE: &str = "settings.toml";
 pub(crate) const PLANS_FOLDER: &str = "plans";
-const INPUTS_FILE: &str = "inputs.toml";
 
 #[derive(Serialize, Deserialize)]
 struct Inputs {
@@ -79,8 +78,8 @@ impl<'a> Subset<'a> {
 
         let saved = recipes::read(&self.provenance(SETTINGS_FILE))?;
         let mut differences = identity(&saved)?.differences(&identity(self.synthesizer.settings())?);
-        let inputs: Inputs = files::read_toml(&self.provenance(INPUTS_FILE))?;
-        check_format_version(&self.provenance(INPUTS_FILE), inputs.format_version)?;
+        let inputs: Inputs = files::read_toml(&self.paths.inputs())?;
+        check_format_version(&self.paths.inputs(), inputs.format_version)?;
         let now = self.synthesizer.fingerprints();
         let changed = BTreeSet::from_iter(
             now.keys()
@@ -151,7 +150,7 @@ impl<'a> Subset<'a> {
         };
         let inputs = Inputs { format_version: FORMAT_VERSION, fingerprints: self.synthesizer.fingerprints() };
         staging.write(&self.paths.classes(), self.synthesizer.classes().to_toml())?;
-        staging.write(&self.provenance(INPUTS_FILE), Recipe::from_fields(&inputs)?.0.to_string())?;
+        staging.write(&self.paths.inputs(), Recipe::from_fields(&inputs)?.0.to_string())?;
         staging.write_with(&self.provenance("rooms.csv"), |file| {
             records::write_rooms(file, self.synthesizer.rooms())
         })?;
@@ -174,9 +173,7 @@ impl<'a> Subset<'a> {
         plans.retain(|path| files::has_extension(path, &["json"]));
         let libraries: Vec<_> = self.synthesizer.libraries().collect();
         let used = records::clips_used(&plans, &libraries)?;
-        staging.write_with(&self.provenance("credits.csv"), |file| {
-            records::write_credits(file, &libraries, &used)
-        })
+        staging.write_with(&self.paths.credits(), |file| records::write_credits(file, &libraries, &used))
     }
 }
 

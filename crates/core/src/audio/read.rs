@@ -24,13 +24,14 @@ pub struct Audio {
     pub channels: Vec<Vec<f32>>,
     /// The sample rate.
     pub rate_hz: u32,
+    /// The largest magnitude.
+    pub peak: f32,
 }
 
 impl Audio {
     /// The channels with these indices, sample by sample.
     pub fn quads(&self, indices: [usize; 4]) -> Vec<Quad> {
-        let [a, b, c, d] = indices.map(|index| &self.channels[index]);
-        a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d]).collect()
+        super::interleave(indices.map(|index| &self.channels[index][..]))
     }
 }
 
@@ -90,19 +91,20 @@ impl Reader {
 
     /// Decodes `count` samples from sample `start` on, or as many as there are. Call it once.
     pub fn read(&mut self, start: u64, count: usize) -> Result<Audio> {
-        let mut channels = self.decode(start, count).map_err(|error| undecodable(&self.path, error))?;
+        let (mut channels, peak) =
+            self.decode(start, count).map_err(|error| undecodable(&self.path, error))?;
         if channels.first().is_none_or(Vec::is_empty) {
             return Err(Error::input(&self.path, "has no samples"));
         }
-        if channels.iter().any(|channel| !simd::peak(channel).is_finite()) {
+        if !peak.is_finite() {
             return Err(Error::input(&self.path, "has NaN or infinite samples"));
         }
         channels.iter_mut().for_each(|channel| channel.truncate(count));
-        Ok(Audio { channels, rate_hz: self.rate_hz })
+        Ok(Audio { channels, rate_hz: self.rate_hz, peak })
     }
 
-    fn decode(&mut self, start: u64, count: usize) -> Result<Vec<Vec<f32>>, CodecError> {
-        let mut to_skip = 0;
+    fn decode(&mut self, start: u64, count: usize) -> Result<(Vec<Vec<f32>>, f32), CodecError> {
+        let (mut to_skip, mut peak) = (0, 0.0);
         if start > 0 {
             let target = SeekTo::Timestamp { ts: Timestamp::new(start as i64), track_id: self.track_id };
             let landed = self.container.seek(SeekMode::Accurate, target)?;
@@ -132,9 +134,11 @@ impl Reader {
             to_skip -= skipped;
             for (channel, samples) in channels.iter_mut().zip(&decoded) {
                 channel.extend_from_slice(&samples[skipped..]);
+                // Taken while the packet is in the cache. In this order NaN is the largest of all.
+                peak = std::cmp::max_by(peak, simd::peak(&samples[skipped..]), f32::total_cmp);
             }
         }
-        Ok(channels)
+        Ok((channels, peak))
     }
 }
 

@@ -136,7 +136,8 @@ pub fn resample_quads(quads: Vec<Quad>, from_hz: u32, to_hz: u32) -> Vec<Quad> {
     }
     let channel =
         |index: usize| resample(&quads.iter().map(|quad| quad[index]).collect::<Vec<_>>(), from_hz, to_hz);
-    super::Audio { channels: (0..4).map(channel).collect(), rate_hz: to_hz }.quads([0, 1, 2, 3])
+    let [a, b, c, d] = [0, 1, 2, 3].map(channel);
+    super::interleave([&a, &b, &c, &d])
 }
 
 #[cfg(test)]

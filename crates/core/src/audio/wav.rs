@@ -5,6 +5,7 @@
 
 use std::io::{self, Write};
 
+use crate::approx::ROUNDER;
 use crate::{RATE_HZ, simd};
 
 const HEADER_BYTES: u64 = 44;
@@ -76,8 +77,7 @@ pub fn write_wav(
 }
 
 fn quantise(samples: &[f32], integers: &mut [i16]) {
-    // Adding 1.5 × 2²³ leaves the rounded integer in the low bits. Unlike `as i16`, this vectorises.
-    const ROUNDER: f32 = 12_582_912.0;
+    // Unlike `as i16`, rounding by addition vectorises.
     simd::widest(
         #[inline(always)]
         || {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use seldgen_core::classes::ClassSet;
+use seldgen_core::classes::{Choice, ClassSet};
 use seldgen_core::{Error, Result, files, names};
 
 use super::catalogue::Tagger;
 use super::listing::{Entry, Listing, Origin};
 use super::splits;
-use crate::settings::{Classes, Settings};
+use crate::settings::Settings;
 
 /// Clips, each with the index of its class.
 pub(crate) struct Selection {
@@ -21,11 +21,7 @@ pub(crate) struct Selection {
 
 /// The labelled clips.
 pub(crate) fn targets(settings: &Settings, notices: &mut Vec<String>) -> Result<Selection> {
-    let chosen = match &settings.classes {
-        None | Some(Classes::Starss) => ClassSet::starss(),
-        Some(Classes::File(path)) => ClassSet::read(path)?,
-        Some(Classes::List(list)) => ClassSet::from_list(list.iter().map(String::as_str))?,
-    };
+    let chosen = settings.classes.as_ref().unwrap_or(&Choice::Starss).load()?;
     let mut pool = Pool::read(&settings.clips, settings.split(), Tagger::Targets(&chosen), notices)?;
     let loose = pool.entries.extract_if(.., |entry| entry.class_name.is_empty()).count();
     if pool.class_names.is_empty() {
@@ -72,7 +68,7 @@ pub(crate) fn targets(settings: &Settings, notices: &mut Vec<String>) -> Result<
         Some(names::list(matching.map(|(_, name)| name))).filter(|list| !list.is_empty())
     };
     if let Some(absent) = unfilled(false) {
-        if entries.is_empty() || matches!(settings.classes, Some(Classes::List(_))) {
+        if entries.is_empty() || matches!(settings.classes, Some(Choice::List(_))) {
             return Err(Error::Mismatch(format!(
                 "there are no clips of {absent}; the sources have {}",
                 names::list(&pool.class_names)

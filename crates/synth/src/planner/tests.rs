@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use seldgen_core::audio::{Encoding, write_wav};
+use seldgen_core::classes::Choice;
 use seldgen_core::direction::Direction;
 use seldgen_core::span::Span;
 use seldgen_rirs::{Path, Position};
 
 use super::*;
 use crate::clips::select;
-use crate::settings::Classes;
 
 /// Libraries of one, two and five classes. Clips last from 1 ms to 40 s, and the long ones have pauses.
 static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(|| {
@@ -26,7 +26,7 @@ static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(|| {
         write_wav(&mut file, &(0..len).map(sample).collect::<Vec<_>>(), 1, Encoding::Pcm16).unwrap();
     }
     let library = |classes: &str| {
-        let classes = Some(Classes::List(classes.chars().map(String::from).collect()));
+        let classes = Some(Choice::List(classes.chars().map(String::from).collect()));
         let settings = Settings { clips: vec![folder.path().into()], classes, ..Settings::default() };
         Library::new(select::targets(&settings, &mut Vec::new()).unwrap()).unwrap()
     };

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustfft::num_complex::Complex32;
+use seldgen_core::approx::smaller;
 use seldgen_core::cache::{Cache, Weigh};
 use seldgen_core::channels::{Array, Quad};
 use seldgen_core::fft::Transforms;
@@ -61,11 +62,10 @@ impl Strand<'_> {
         };
         let ((risen, rise), (to_fall, fall)) =
             (ramp(self.rise_samples, skipped), ramp(self.fall_samples, len - skipped));
-        let lower = |a: f32, b: f32| if a < b { a } else { b };
         for (n, (out, sample)) in out[lead..lead + count].iter_mut().zip(&self.samples[skipped..]).enumerate()
         {
             let n = n as i32 as f32;
-            *out = sample * self.gain * lower(lower(risen + n * rise, to_fall - n * fall), 1.0);
+            *out = sample * self.gain * smaller(smaller(risen + n * rise, to_fall - n * fall), 1.0);
         }
     }
 }

@@ -159,8 +159,7 @@ impl Renderer {
                 stems.push((stem, sound));
             }
         }
-        let mut recording =
-            Recording { format: if array == Array::Foa { Format::Foa } else { Format::Mic }, samples, stems };
+        let mut recording = Recording { format: array.into(), samples, stems };
         if let Some(turn) = plan.turn {
             recording.signals().for_each(|samples| turn.apply(samples.as_chunks_mut().0));
         }

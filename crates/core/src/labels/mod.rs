@@ -1,6 +1,13 @@
-//! Reference labels in the CSV form of DCASE.
+//! Labels, and the CSV forms of DCASE.
+
+mod columns;
+mod read;
 
 use std::fmt::Write;
+
+pub use self::columns::Columns;
+pub use self::read::LabelFile;
+use crate::direction::Direction;
 
 /// One active source in one frame of 100 ms.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +27,11 @@ pub struct Label {
 }
 
 impl Label {
+    /// Where it is.
+    pub fn direction(&self) -> Direction {
+        Direction::from_degrees(self.azimuth_deg, self.elevation_deg)
+    }
+
     fn distance_cm(&self) -> Option<i64> {
         self.distance_m.map(|metres| (100.0 * metres).round() as i64)
     }

@@ -1,0 +1,39 @@
+//! `seldgen features`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use seldgen_core::{RATE_HZ, Result, names};
+use seldgen_features::{Extraction, HOP_SAMPLES, Kind};
+use serde_json::json;
+
+use crate::choice::one_of;
+use crate::output::Output;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Audio files, folders of them, or datasets, of which the format that the features need is taken
+    #[arg(required = true, value_name = "AUDIO")]
+    audio: Vec<PathBuf>,
+    /// The folder for <stem>.npy: f32 of [channel, time, bin], not standardised
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Log-mel with intensity vectors, for FOA; with GCC-PHAT, or SALSA-Lite, for MIC
+    #[arg(long, default_value = "logmel-iv", ignore_case = true, value_parser = one_of(Kind::ALL.map(|kind| (kind.name(), kind))))]
+    kind: Kind,
+}
+
+pub fn run(Arguments { audio, out, kind }: Arguments, output: Output) -> Result<()> {
+    let start = Instant::now();
+    let extraction = Extraction::new(kind, &audio)?;
+    let (files, bar) = (extraction.file_count(), output.progress(extraction.file_count(), "files"));
+    let frames = extraction.run(&out, || bar.inc(1))?;
+    drop(bar);
+    let (hours, wall_s) =
+        ((frames * HOP_SAMPLES) as f64 / f64::from(RATE_HZ) / 3600.0, start.elapsed().as_secs_f64());
+    let (name, out) = (kind.name(), out.display().to_string());
+    output.result(
+        &json!({ "out": out, "kind": name, "files": files, "frames": frames, "hours": hours, "wall_s": wall_s }),
+        &format!("{name} of {}, {hours:.2} h, in {out}; took {wall_s:.1} s", names::count(files, "file")),
+    )
+}

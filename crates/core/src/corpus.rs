@@ -1,0 +1,109 @@
+//! Finding the audio and labels in datasets as they lie on disk, whoever made them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::channels::Array;
+use crate::layout::{Format, PROVENANCE_FOLDER, SubsetPaths};
+use crate::{AtPath, Error, Result, audio, files};
+
+/// Files by their stems, which is how DCASE pairs audio, labels and predictions.
+pub type ByStem = BTreeMap<String, PathBuf>;
+
+/// The fold in a name that starts with `fold<F>`.
+pub fn fold_of(stem: &str) -> Option<u32> {
+    let rest = stem.split_at_checked(4).filter(|(start, _)| start.eq_ignore_ascii_case("fold"))?.1;
+    rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// The format that a folder's name says it holds: `foa_dev`, `mic_eval`, or plain `foa`.
+fn format_of(folder: &str) -> Option<Format> {
+    let folder = folder.to_lowercase();
+    let name = folder.strip_suffix("_dev").or(folder.strip_suffix("_eval")).unwrap_or(&folder);
+    Format::ALL.into_iter().find(|format| format.to_string() == name)
+}
+
+/// The arrays that a dataset has folders for.
+pub fn arrays_in(dataset: &Path) -> Result<Vec<Array>> {
+    dataset.metadata().at(dataset)?;
+    let formats: Vec<Format> =
+        files::children(dataset)?.iter().filter_map(|folder| format_of(&files::name(folder))).collect();
+    Ok([Array::Foa, Array::Mic].into_iter().filter(|&array| formats.contains(&array.into())).collect())
+}
+
+/// The audio of one array in files and folders. Of a dataset, only that array's folders are taken.
+pub fn audio_files(sources: &[PathBuf], array: Array) -> Result<ByStem> {
+    let is_other = |folder: &String| format_of(folder).is_some_and(|format| format != array.into());
+    let mut found = ByStem::new();
+    for source in sources {
+        let is_folder = source.metadata().at(source)?.is_dir();
+        let own_folders = files::parts_below(Path::new(""), &std::path::absolute(source).at(source)?);
+        // A plain `mic` further up may mean anything, but the names of DCASE's folders do not.
+        if let Some(folder) =
+            own_folders.iter().rev().take(3).find(|folder| folder.contains('_') && is_other(folder))
+        {
+            return Err(Error::input(source, format!("lies in {folder}, but {array} audio is needed")));
+        }
+        let own = if is_folder { below(source, audio::is_audio, is_other)? } else { vec![source.clone()] };
+        if own.is_empty() {
+            return Err(Error::input(source, format!("holds no {array} audio")));
+        }
+        own.into_iter().try_for_each(|path| insert(&mut found, path))?;
+    }
+    Ok(found)
+}
+
+/// The label files in a folder or dataset, or the one that `source` is. Stereo labels are left out.
+pub fn label_files(source: &Path) -> Result<ByStem> {
+    let is_stereo = |folder: &String| folder == Format::Stereo.label_folder();
+    let is_folder = source.metadata().at(source)?.is_dir();
+    let paths = if is_folder {
+        below(source, |path| files::has_extension(path, &["csv"]), is_stereo)?
+    } else {
+        vec![source.to_owned()]
+    };
+    // A dataset's root may have other tables beside its folder of labels.
+    let is_in_metadata = |path: &PathBuf| {
+        files::parts_below(source, path).iter().rev().skip(1).any(|folder| folder.starts_with("metadata"))
+    };
+    let has_metadata = paths.iter().any(is_in_metadata);
+    let mut found = ByStem::new();
+    paths
+        .into_iter()
+        .filter(|path| !has_metadata || is_in_metadata(path))
+        .try_for_each(|path| insert(&mut found, path))?;
+    if found.is_empty() { Err(Error::input(source, "holds no .csv files")) } else { Ok(found) }
+}
+
+/// The subset that a label file lies in, if it lies as `<root>/metadata_dev/<subset>/<file>`.
+pub fn subset_of(labels: &Path) -> Option<SubsetPaths> {
+    let folder = std::path::absolute(labels).ok()?.parent()?.canonicalize().ok()?;
+    Some(SubsetPaths::new(folder.parent()?.parent()?, &files::name(&folder)))
+}
+
+fn below(
+    folder: &Path,
+    is_wanted: fn(&Path) -> bool,
+    is_skipped: impl Fn(&String) -> bool,
+) -> Result<Vec<PathBuf>> {
+    let is_kept = |path: &PathBuf| {
+        !files::parts_below(folder, path)
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|part| part == PROVENANCE_FOLDER || is_skipped(part))
+    };
+    Ok(files::walk(folder)?.into_iter().filter(|path| is_wanted(path) && is_kept(path)).collect())
+}
+
+fn insert(found: &mut ByStem, path: PathBuf) -> Result<()> {
+    match found.insert(files::stem(&path), path.clone()) {
+        Some(other) if other.canonicalize().at(&other)? != path.canonicalize().at(&path)? => {
+            Err(Error::input(
+                &path,
+                format!("has the same name as {}, so they cannot be told apart", other.display()),
+            ))
+        }
+        _ => Ok(()),
+    }
+}

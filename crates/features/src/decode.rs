@@ -1,0 +1,132 @@
+//! From a network's output to the sources that it has found.
+
+use std::fmt::Write;
+
+use ndarray::{ArrayView1, ArrayView2};
+use seldgen_core::direction::Direction;
+use seldgen_core::labels::Label;
+
+use crate::targets::{Form, TRACKS, Targets};
+
+/// A track is active if its vector is longer than this.
+const MIN_LENGTH: f32 = 0.5;
+/// Active tracks of a class that are nearer than this are one source.
+const MERGE_DEG: f32 = 15.0;
+
+/// One source in one frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Detection {
+    /// The label frame.
+    pub frame: u32,
+    /// The index of its class.
+    pub class: u32,
+    /// Towards it, with the length that the network gave.
+    pub xyz: [f32; 3],
+    /// Its distance, if the network estimates that.
+    pub distance_m: Option<f32>,
+}
+
+impl From<Detection> for Label {
+    fn from(Detection { frame, class, xyz, distance_m }: Detection) -> Self {
+        let (azimuth_deg, elevation_deg) = Direction::angles_deg(xyz.map(f64::from));
+        Self { frame, class, source: 0, azimuth_deg, elevation_deg, distance_m: distance_m.map(f64::from) }
+    }
+}
+
+/// Rows of frame, class, 0, x, y, z and distance in metres (0 if not estimated), as the official baselines write.
+pub fn detections_to_csv(detections: &[Detection]) -> String {
+    let mut csv = String::new();
+    for Detection { frame, class, xyz: [x, y, z], distance_m } in detections {
+        writeln!(csv, "{frame},{class},0,{x},{y},{z},{}", distance_m.unwrap_or(0.0))
+            .expect("a String takes any text");
+    }
+    csv
+}
+
+/// x, y, z and distance.
+type Track = [f32; 4];
+
+fn squared_length([x, y, z, _]: Track) -> f32 {
+    x * x + y * y + z * z
+}
+
+fn is_active(track: &Track) -> bool {
+    squared_length(*track).sqrt() > MIN_LENGTH
+}
+
+fn are_close(a: Track, b: Track) -> bool {
+    let cosine =
+        || (a[0] * b[0] + a[1] * b[1] + a[2] * b[2]) / (squared_length(a) * squared_length(b)).sqrt();
+    is_active(&a) && is_active(&b) && cosine().clamp(-1.0, 1.0).acos().to_degrees() < MERGE_DEG
+}
+
+fn mean(tracks: &[Track]) -> Track {
+    [0, 1, 2, 3].map(|axis| tracks.iter().map(|track| track[axis]).sum::<f32>() / tracks.len() as f32)
+}
+
+/// The sources among one class's three tracks. A mean is not held to the least length again.
+fn merged(tracks: [Track; TRACKS]) -> [Option<Track>; TRACKS] {
+    let following = |track: usize, steps: usize| tracks[(track + steps) % TRACKS];
+    let mut close = (0..TRACKS).filter(|&track| are_close(tracks[track], following(track, 1)));
+    match (close.next(), close.next()) {
+        (None, _) => tracks.map(|track| Some(track).filter(is_active)),
+        (Some(first), None) => [
+            Some(following(first, 2)).filter(is_active),
+            Some(mean(&[tracks[first], following(first, 1)])),
+            None,
+        ],
+        _ => [Some(mean(&tracks)), None, None],
+    }
+}
+
+impl Targets {
+    /// The sources in an output of [frame, value], by frame and then by class, or by track for [`Form::Trackwise`].
+    ///
+    /// # Panics
+    /// If the output does not have [`Self::output_width`] values in a frame.
+    pub fn decode(self, output: ArrayView2<f32>) -> Vec<Detection> {
+        assert_eq!(output.ncols(), self.output_width(), "values in a frame");
+        let mut detections = Vec::new();
+        for (row, frame) in output.rows().into_iter().zip(0..) {
+            let mut emit = |class: usize, [x, y, z, distance_m]: Track| {
+                let distance_m = (self.form == Form::MultiAccdoaDistance).then_some(distance_m);
+                detections.push(Detection { frame, class: class as u32, xyz: [x, y, z], distance_m });
+            };
+            if self.form == Form::Trackwise {
+                (0..TRACKS)
+                    .filter_map(|track| self.top_class(row, track))
+                    .for_each(|(class, track)| emit(class, track));
+                continue;
+            }
+            for class in 0..self.classes {
+                let track = |track: usize| {
+                    let value = |axis: usize| {
+                        row.get((track * self.coordinates() + axis) * self.classes + class)
+                            .copied()
+                            .unwrap_or(0.0)
+                    };
+                    [
+                        value(0),
+                        value(1),
+                        value(2),
+                        if self.coordinates() > 3 { value(3).max(0.0) } else { 0.0 },
+                    ]
+                };
+                // Single ACCDOA has only the first track; the others read as silent.
+                merged([track(0), track(1), track(2)])
+                    .into_iter()
+                    .flatten()
+                    .for_each(|source| emit(class, source));
+            }
+        }
+        detections
+    }
+
+    /// A track's likeliest class, if its sigmoid is above a half.
+    fn top_class(self, row: ArrayView1<f32>, track: usize) -> Option<(usize, Track)> {
+        let value = |index: usize| row[track * (self.classes + 3) + index];
+        let class = (0..self.classes).rev().max_by(|&a, &b| value(a).total_cmp(&value(b)))?;
+        (value(class) > 0.0)
+            .then(|| (class, [value(self.classes), value(self.classes + 1), value(self.classes + 2), 0.0]))
+    }
+}

@@ -1,0 +1,71 @@
+//! The kinds of features.
+
+use seldgen_core::channels::Array;
+use serde::{Deserialize, Serialize};
+
+use crate::mel::BANDS;
+
+/// The capsules of each GCC channel.
+pub const CAPSULE_PAIRS: [(usize, usize); 6] = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)];
+
+/// The constants of SALSA-Lite.
+pub mod salsa {
+    use std::ops::Range;
+
+    use seldgen_core::{RATE_HZ, SOUND_SPEED_M_PER_S};
+
+    /// The bins of the transform that are kept: 50 Hz to 9 kHz.
+    pub const BINS: Range<usize> = 2..384;
+    /// How many of those have phases. The official code applies its limit of 2 kHz after cropping.
+    pub const PHASE_BINS: usize = 85;
+
+    /// The phase, in one of the kept bins, of a path that is a metre longer.
+    #[inline(always)]
+    pub fn radians_per_m(kept_bin: usize) -> f32 {
+        const PER_BIN: f64 =
+            std::f64::consts::TAU * RATE_HZ as f64 / (crate::stft::FFT_SAMPLES as f64 * SOUND_SPEED_M_PER_S);
+        PER_BIN as f32 * (kept_bin + BINS.start) as i32 as f32
+    }
+}
+
+/// A kind of features. The first four channels of each are the spectra of the four audio channels, in dB.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// FOA: log-mel of W, Y, Z and X, then the intensity vector's Y, Z and X.
+    #[default]
+    LogmelIv,
+    /// MIC: log-mel, then GCC-PHAT of each of [`CAPSULE_PAIRS`], with lag 0 at index 32.
+    LogmelGcc,
+    /// MIC: linear spectra, then the lead of capsules 2, 3 and 4 over the first, in metres.
+    SalsaLite,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 3] = [Self::LogmelIv, Self::LogmelGcc, Self::SalsaLite];
+
+    /// The audio that it is made from.
+    pub fn array(self) -> Array {
+        if self == Self::LogmelIv { Array::Foa } else { Array::Mic }
+    }
+
+    /// The length of the first axis.
+    pub fn channels(self) -> usize {
+        if self == Self::LogmelGcc { 4 + CAPSULE_PAIRS.len() } else { 7 }
+    }
+
+    /// The length of the last axis.
+    pub fn bins(self) -> usize {
+        if self == Self::SalsaLite { salsa::BINS.len() } else { BANDS }
+    }
+
+    /// The name on the command line and in recipes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LogmelIv => "logmel-iv",
+            Self::LogmelGcc => "logmel-gcc",
+            Self::SalsaLite => "salsa-lite",
+        }
+    }
+}

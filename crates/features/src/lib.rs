@@ -1,0 +1,22 @@
+//! What a network reads and what it is taught: features, their standardisation, targets, and the decoding of
+//! its output. All are as in the official DCASE baselines.
+//!
+//! Features are arrays of [channel, time, bin], with five frames to each label frame.
+
+mod decode;
+mod extract;
+mod files;
+mod kind;
+mod mel;
+mod standardise;
+mod stft;
+mod targets;
+
+pub use decode::{Detection, detections_to_csv};
+pub use extract::extract;
+pub use files::{Extraction, read_audio};
+pub use kind::{CAPSULE_PAIRS, Kind, salsa};
+pub use mel::filterbank;
+pub use standardise::{Moments, Standardiser};
+pub use stft::HOP_SAMPLES;
+pub use targets::{Form, Targets};

@@ -1,0 +1,235 @@
+//! Scoring a folder of predictions against a folder of references.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use seldgen_core::classes::ClassSet;
+use seldgen_core::corpus::{self, ByStem};
+use seldgen_core::labels::{Columns, Label, LabelFile};
+use seldgen_core::layout::SubsetPaths;
+use seldgen_core::{Error, Result, names};
+
+use crate::counts::{Counts, Rule};
+use crate::report::Report;
+
+/// More sources of one class in one frame than any system gives. Matching them takes cubic time.
+const MAX_ROWS_PER_FRAME_AND_CLASS: usize = 100;
+
+/// What to do about a reference without a prediction, in a fold that other predictions are of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missing {
+    /// Refuse to score.
+    Error,
+    /// Leave the recording out, as the official scorer does.
+    Skip,
+    /// Score it as if nothing was predicted.
+    Miss,
+}
+
+/// How to score.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The rule.
+    pub rule: Rule,
+    /// See [`Missing`].
+    pub missing: Missing,
+    /// The columns of the predictions; without them, their values decide.
+    pub columns: Option<Columns>,
+    /// The classes, where the dataset does not record them; without either, STARSS's.
+    pub classes: Option<ClassSet>,
+}
+
+/// The scores of a folder.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The classes.
+    pub classes: ClassSet,
+    /// On the real recordings, or on the generated ones if there are no others.
+    pub report: Report,
+    /// On the recordings that seldgen generated, if there are real ones too. The two are never pooled.
+    pub generated: Option<Report>,
+    /// What the user should know.
+    pub notices: Vec<String>,
+}
+
+struct Pair<'a> {
+    reference: &'a Path,
+    prediction: Option<&'a Path>,
+    is_generated: bool,
+}
+
+/// Scores each prediction against the reference of the same name.
+pub fn score_folders(references: &Path, predictions: &Path, options: &Options) -> Result<Outcome> {
+    let (reference_files, prediction_files) =
+        (corpus::label_files(references)?, corpus::label_files(predictions)?);
+    if let Some((_, path)) = prediction_files.iter().find(|(stem, _)| !reference_files.contains_key(*stem)) {
+        return Err(Error::input(
+            path,
+            format!("has no reference of the same name in {}", references.display()),
+        ));
+    }
+    let mut notices = Vec::new();
+    let (pairs, subsets) = pair_up(&reference_files, &prediction_files, options.missing, &mut notices)?;
+    let classes = class_list(&subsets, options.classes.as_ref())?;
+
+    let read =
+        |pair: &Pair| pair.prediction.map(|path| LabelFile::read(path, options.columns.as_ref(), &classes));
+    let mut parsed =
+        pairs.par_iter().filter_map(read).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
+    LabelFile::settle(&mut parsed)?;
+    let mut parsed = parsed.into_iter();
+    let work: Vec<_> = pairs.iter().map(|pair| (pair, pair.prediction.and_then(|_| parsed.next()))).collect();
+    let counted: Vec<_> =
+        work.into_par_iter().map(|(pair, file)| count(pair, file, options.rule, &classes)).collect();
+
+    let (mut by_kind, mut remarks) = ([Vec::new(), Vec::new()], BTreeMap::<&str, usize>::new());
+    for (pair, outcome) in pairs.iter().zip(counted) {
+        let (counts, own_remarks) = outcome?;
+        by_kind[usize::from(pair.is_generated)].push(counts);
+        own_remarks.into_iter().for_each(|remark| *remarks.entry(remark).or_default() += 1);
+    }
+    notices.extend(
+        remarks.into_iter().map(|(remark, count)| format!("in {}, {remark}", names::count(count, "file"))),
+    );
+    let mut reports = by_kind
+        .iter()
+        .filter(|all| !all.is_empty())
+        .map(|all| Report::new(options.rule, classes.classes().len(), all));
+    let (report, generated) = (reports.next().expect("there is a prediction"), reports.next());
+    for own in [&report].into_iter().chain(&generated) {
+        let absent = names::list(
+            classes
+                .names()
+                .zip(&own.counts.classes)
+                .filter(|(_, counts)| counts.references == 0)
+                .map(|(name, _)| name),
+        );
+        if !absent.is_empty() {
+            notices.push(format!("these classes are not in the references, and count as failures in the macro average: {absent}"));
+        }
+    }
+    notices.dedup();
+    Ok(Outcome { classes, report, generated, notices })
+}
+
+/// The recordings to score, and the subsets that they lie in.
+fn pair_up<'a>(
+    references: &'a ByStem,
+    predictions: &'a ByStem,
+    missing: Missing,
+    notices: &mut Vec<String>,
+) -> Result<(Vec<Pair<'a>>, Vec<SubsetPaths>)> {
+    let mut subsets = BTreeMap::<Option<&Path>, (Option<SubsetPaths>, bool)>::new();
+    let mut all = Vec::new();
+    for (stem, reference) in references {
+        let (_, is_generated) = *subsets.entry(reference.parent()).or_insert_with(|| {
+            let subset = corpus::subset_of(reference);
+            let is_generated = subset.as_ref().is_some_and(SubsetPaths::is_generated);
+            (subset, is_generated)
+        });
+        let pair = Pair { reference, prediction: predictions.get(stem).map(PathBuf::as_path), is_generated };
+        all.push(((corpus::fold_of(stem), is_generated), stem, pair));
+    }
+    let scored: BTreeSet<_> =
+        all.iter().filter(|(.., pair)| pair.prediction.is_some()).map(|(fold, ..)| *fold).collect();
+    all.retain(|(fold, ..)| scored.contains(fold));
+
+    let unpredicted: Vec<_> =
+        all.iter().filter(|(.., pair)| pair.prediction.is_none()).map(|(_, stem, _)| stem).collect();
+    if !unpredicted.is_empty() {
+        let finding = format!(
+            "there is no prediction for {} of {}",
+            unpredicted.len(),
+            names::count(all.len(), "reference")
+        );
+        notices.push(match missing {
+            Missing::Error => {
+                let advice = "`--missing skip` leaves them out, and `--missing miss` counts them as missed";
+                return Err(Error::Mismatch(format!("{finding}: {}. {advice}", names::list(unpredicted))));
+            }
+            Missing::Skip => format!("{finding}, which are left out"),
+            Missing::Miss => format!("{finding}, which count as missed"),
+        });
+    }
+    let pairs: Vec<Pair> = all
+        .into_iter()
+        .map(|(.., pair)| pair)
+        .filter(|pair| pair.prediction.is_some() || missing == Missing::Miss)
+        .collect();
+    let used = pairs.iter().filter_map(|pair| subsets.remove(&pair.reference.parent())?.0).collect();
+    Ok((pairs, used))
+}
+
+fn class_list(subsets: &[SubsetPaths], given: Option<&ClassSet>) -> Result<ClassSet> {
+    let mut recorded: Option<ClassSet> = None;
+    for path in subsets.iter().map(SubsetPaths::classes).filter(|path| path.exists()) {
+        let own = ClassSet::read(&path)?;
+        if let Some(other) = given.into_iter().chain(&recorded).find(|other| !other.agrees_with(&own)) {
+            return Err(Error::input(
+                &path,
+                format!("lists the classes {}, not {}", names::list(own.names()), names::list(other.names())),
+            ));
+        }
+        recorded = Some(own);
+    }
+    Ok(recorded.or(given.cloned()).unwrap_or_else(ClassSet::starss))
+}
+
+/// One recording's counts, and what is odd about it.
+fn count(
+    pair: &Pair,
+    prediction: Option<LabelFile>,
+    rule: Rule,
+    classes: &ClassSet,
+) -> Result<(Counts, Vec<&'static str>)> {
+    let reference = LabelFile::read(pair.reference, None, classes)?.into_labels()?;
+    let predicted = prediction.map(LabelFile::into_labels).transpose()?.unwrap_or_default();
+    let class_count = classes.classes().len();
+    let is_unlisted = |label: &&Label| label.class as usize >= class_count;
+    if let Some(label) = reference.iter().find(is_unlisted) {
+        return Err(Error::input(
+            pair.reference,
+            format!(
+                "has class {}, but the list has {class_count} classes: give it with --classes",
+                label.class
+            ),
+        ));
+    }
+    for (path, labels) in
+        [(pair.reference, &reference), (pair.prediction.unwrap_or(pair.reference), &predicted)]
+    {
+        if rule == Rule::Dcase2024 && labels.iter().any(|label| label.distance_m.is_none()) {
+            return Err(Error::input(path, "has no distances, which the 2024 rule needs"));
+        }
+        let mut keys: Vec<(u32, u32)> = labels.iter().map(|label| (label.frame, label.class)).collect();
+        keys.sort();
+        if let Some(crowd) =
+            keys.chunk_by(|a, b| a == b).find(|rows| rows.len() > MAX_ROWS_PER_FRAME_AND_CLASS)
+        {
+            return Err(Error::input(
+                path,
+                format!(
+                    "has more than {MAX_ROWS_PER_FRAME_AND_CLASS} rows of one class in frame {}",
+                    crowd[0].0
+                ),
+            ));
+        }
+    }
+    let has_no_distance = rule == Rule::Dcase2024
+        && !predicted.is_empty()
+        && predicted.iter().all(|label| label.distance_m == Some(0.0));
+    let remarks = [
+        (
+            predicted.iter().any(|label| is_unlisted(&label)),
+            "predictions of classes beyond the list are ignored",
+        ),
+        (
+            reference.is_empty() && !predicted.is_empty(),
+            "the reference is empty, so by the official rule no false alarm counts",
+        ),
+        (has_no_distance, "every predicted distance is 0"),
+    ];
+    let remarks = remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect();
+    Ok((Counts::of(rule, class_count, &reference, &predicted), remarks))
+}

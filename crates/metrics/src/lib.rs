@@ -1,0 +1,15 @@
+//! The scorers of DCASE's SELD task, with the official arithmetic and its quirks.
+//!
+//! [`Counts::of`] compares one recording's labels. Counts add up over recordings, and a [`Report`] turns them into
+//! scores with intervals. [`score_folders`] does all of that for files.
+
+mod counts;
+mod folders;
+mod jackknife;
+mod report;
+mod scores;
+
+pub use counts::{ClassCounts, Counts, Rule};
+pub use folders::{Missing, Options, Outcome, score_folders};
+pub use report::{Estimate, Report};
+pub use scores::Metric;
