@@ -1,5 +1,6 @@
 //! CSV files with a header, as people and spreadsheets save them.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -179,8 +180,8 @@ pub(crate) fn number(cell: &str) -> Option<f64> {
     cell.parse().or_else(|_| as_typed()).ok().filter(|number: &f64| number.is_finite())
 }
 
-pub(crate) fn with_plain_line_ends(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
+pub(crate) fn with_plain_line_ends(text: &str) -> Cow<'_, str> {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
 /// Calls `visit` with the line and cells of each row that is not blank.
@@ -198,7 +199,7 @@ pub(crate) fn for_each_row(
         let empty_lines = text.bytes().skip(start.byte() as usize).take_while(|&byte| byte == b'\n').count();
         let line = start.line() + empty_lines as u64;
         // Trimming copies the row, and most need none.
-        if cells.as_slice().bytes().any(|byte| !byte.is_ascii_graphic()) {
+        if !cells.as_slice().bytes().fold(true, |all, byte| all & byte.is_ascii_graphic()) {
             cells.trim();
         }
         if !cells.as_slice().is_empty() {

@@ -52,7 +52,7 @@ pub fn extract(kind: Kind, channels: [&[f32]; 4]) -> Array3<f32> {
 #[inline(always)]
 fn fill(kind: Kind, channels: [&[f32]; 4], first_frame: usize, mut out: ArrayViewMut3<f32>) {
     let (mut stft, filters) = (Stft::new(), Filters::shared());
-    let mut correlator = (kind == Kind::LogmelGcc).then(Correlator::new);
+    let mut correlator = None;
     let mut rows = [Row::ZERO; 7];
     for frame in 0..out.len_of(Axis(1)) {
         let spectra = stft.frame(channels, first_frame + frame);
@@ -61,28 +61,21 @@ fn fill(kind: Kind, channels: [&[f32]; 4], first_frame: usize, mut out: ArrayVie
         for (row, spectrum) in rows.iter_mut().zip(spectra) {
             (0..PADDED_BINS).for_each(|bin| row.0[bin] = spectrum.at(bin).norm_sqr());
         }
-        let projected = match kind {
+        match kind {
             Kind::LogmelIv => {
                 intensities(spectra, &mut rows);
-                &rows[..]
+                filters.apply(&rows, outputs);
             }
-            Kind::LogmelGcc => &rows[..4],
+            Kind::LogmelGcc => {
+                filters.apply::<4>(rows.first_chunk().expect("there are seven"), &mut outputs);
+                correlator.get_or_insert_with(Correlator::new).correlate(spectra, &rows, outputs);
+            }
             Kind::SalsaLite => {
-                rows[..4]
-                    .iter()
-                    .zip(&mut outputs)
-                    .for_each(|(row, out)| out.copy_from_slice(&row.0[salsa::BINS]));
-                for (spectrum, out) in spectra[1..].iter().zip(&mut outputs) {
+                rows[..4].iter().zip(&mut outputs).for_each(|(row, out)| out.copy_from_slice(&row.0[salsa::BINS]));
+                for (spectrum, out) in spectra[1..].iter().zip(outputs) {
                     leads_m(spectrum, &spectra[0], out);
                 }
-                &[]
             }
-        };
-        for (row, out) in projected.iter().zip(&mut outputs) {
-            filters.apply(row, out);
-        }
-        if let Some(correlator) = &mut correlator {
-            correlator.correlate(spectra, &rows, outputs);
         }
     }
 }
@@ -132,22 +125,22 @@ impl Correlator {
         for ((phasors, spectrum), powers) in self.phasors.iter_mut().zip(spectra).zip(powers) {
             for bin in 0..PADDED_BINS {
                 // An empty bin has phase 0.
-                let (is_empty, scale) = (powers.0[bin] < f32::MIN_POSITIVE, 1.0 / powers.0[bin].sqrt());
-                phasors.re.0[bin] = if is_empty { 1.0 } else { spectrum.re.0[bin] * scale };
-                phasors.im.0[bin] = if is_empty { 0.0 } else { spectrum.im.0[bin] * scale };
+                let scale = 1.0 / larger(powers.0[bin], f32::MIN_POSITIVE).sqrt();
+                phasors.re.0[bin] = spectrum.re.0[bin] * scale + if powers.0[bin] == 0.0 { 1.0 } else { 0.0 };
+                phasors.im.0[bin] = spectrum.im.0[bin] * scale;
             }
         }
         for &[(a, b), (c, d)] in CAPSULE_PAIRS.as_chunks().0 {
             let (a, b, c, d) = (&self.phasors[a], &self.phasors[b], &self.phasors[c], &self.phasors[d]);
-            let products = |bin: usize| (a.at(bin).conj() * b.at(bin), c.at(bin).conj() * d.at(bin));
-            let (positive, negative) = self.bins.split_at_mut(BINS - 1);
-            for (step, (positive, negative)) in
-                positive.iter_mut().zip(negative.iter_mut().rev()).enumerate().take(BINS - 1)
-            {
-                let ((first, second), (first_above, second_above)) = (products(step), products(step + 1));
-                *positive = Complex32::new(first.re - second.im, first.im + second.re);
-                *negative =
-                    Complex32::new(first_above.re + second_above.im, second_above.re - first_above.im);
+            let (mut positive, mut negative) = ([Complex32::ZERO; PADDED_BINS], [Complex32::ZERO; PADDED_BINS]);
+            for bin in 0..PADDED_BINS {
+                let (first, second) = (a.at(bin).conj() * b.at(bin), c.at(bin).conj() * d.at(bin));
+                positive[bin] = Complex32::new(first.re - second.im, first.im + second.re);
+                negative[bin] = Complex32::new(first.re + second.im, second.re - first.im);
+            }
+            self.bins[..BINS].copy_from_slice(&positive[..BINS]);
+            for (bin, mirror) in self.bins[BINS..].iter_mut().zip(negative[..BINS - 1].iter().rev()) {
+                *bin = *mirror;
             }
             self.transforms.inverse(&mut self.bins, &mut self.lags);
             let (first, second) =

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ndarray::Array2;
 use seldgen_core::RATE_HZ;
 
-use crate::stft::{BINS, FFT_SAMPLES, Row};
+use crate::stft::{BINS, FFT_SAMPLES, PADDED_BINS, Row};
 
 pub(crate) const BANDS: usize = 64;
 const LANES: usize = 8;
@@ -44,21 +44,28 @@ impl Filters {
         &FILTERS
     }
 
-    /// Projects a row onto the bands.
+    /// Projects rows onto the bands. Taking them together spreads the cost of the filters' uneven lengths.
     #[inline(always)]
-    pub fn apply(&self, row: &Row, out: &mut [f32]) {
-        let mut sums = [[0.0; LANES]; BANDS];
-        for (sum, (first, weights)) in sums.iter_mut().zip(&self.0) {
-            let mut lanes = [0.0; LANES];
-            for (weights, values) in weights.iter().zip(row.0[*first..].as_chunks::<LANES>().0) {
-                for lane in 0..LANES {
-                    lanes[lane] += weights[lane] * values[lane];
+    pub fn apply<'a, const N: usize>(&self, rows: &[Row; N], outputs: impl Iterator<Item = &'a mut [f32]>) {
+        let mut sums = [[[0.0; LANES]; N]; BANDS];
+        for (sums, (first, weights)) in sums.iter_mut().zip(&self.0) {
+            let mut lanes = [[0.0; LANES]; N];
+            for (weights, start) in weights.iter().zip((*first..).step_by(LANES)) {
+                // The bound is never reached, but spares a check of every index.
+                let start = start.min(PADDED_BINS - LANES);
+                for (lanes, row) in lanes.iter_mut().zip(rows) {
+                    for lane in 0..LANES {
+                        lanes[lane] += weights[lane] * row.0[start + lane];
+                    }
                 }
             }
-            *sum = lanes;
+            *sums = lanes;
         }
-        for (out, [a, b, c, d, e, f, g, h]) in out.iter_mut().zip(sums) {
-            *out = ((a + b) + (c + d)) + ((e + f) + (g + h));
+        for (row, out) in (0..N).zip(outputs) {
+            for (out, sums) in out.iter_mut().zip(&sums) {
+                let [a, b, c, d, e, f, g, h] = sums[row];
+                *out = ((a + e) + (c + g)) + ((b + f) + (d + h));
+            }
         }
     }
 }

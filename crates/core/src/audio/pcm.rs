@@ -26,19 +26,22 @@ pub(super) fn unpacker(parameters: &AudioCodecParameters) -> Option<Unpack> {
 fn unpack<const CHANNELS: usize, const BYTES: usize>(packet: &[u8], channels: &mut Vec<Vec<f32>>) {
     let frames = packet.as_chunks::<BYTES>().0.as_chunks::<CHANNELS>().0;
     channels.resize(CHANNELS, Vec::new());
-    for (index, channel) in channels.iter_mut().enumerate().take(CHANNELS) {
-        channel.resize(frames.len(), 0.0);
-        simd::widest(
-            #[inline(always)]
-            || {
-                for (sample, frame) in channel.iter_mut().zip(frames) {
-                    *sample = match frame[index][..] {
+    channels.iter_mut().for_each(|channel| channel.resize(frames.len(), 0.0));
+    let channels: &mut [Vec<f32>; CHANNELS] = channels.first_chunk_mut().expect("there are that many");
+    simd::widest(
+        #[inline(always)]
+        || {
+let outputs = channels.each_mut().map(|channel| &mut channel[..frames.len()]);
+            // A frame at a time, with every index known when compiling, is the order that vectorises.
+            for (at, frame) in frames.iter().enumerate() {
+                for channel in 0..CHANNELS {
+                    outputs[channel][at] = match frame[channel][..] {
                         [a, b] => f32::from(i16::from_le_bytes([a, b])) / 32768.0,
                         [a, b, c, d] => f32::from_le_bytes([a, b, c, d]),
                         _ => unreachable!("16-bit integers or 32-bit floats"),
                     };
                 }
-            },
-        );
-    }
+            }
+        },
+    );
 }
