@@ -159,7 +159,7 @@ pub fn run(
             parts.into_iter().map(|part| Job::new(part, options.clone())).collect::<Result<_>>()?
         }
     };
-    jobs.iter().flat_map(|job| job.synthesizer().notices()).for_each(|notice| output.notice(notice));
+    jobs.iter().flat_map(Job::notices).for_each(|notice| output.notice(notice));
 
     let bar = output.progress(jobs.iter().map(Job::mixture_count).sum(), "mixtures");
     let mut summary = Summary::default();

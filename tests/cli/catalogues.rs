@@ -98,6 +98,22 @@ fn fsd50k_gives_starss_classes_by_the_most_specific_label() {
 }
 
 #[test]
+fn merged_or_filtered_copies_of_fsd50ks_tables_keep_its_splits() {
+    let studio = Studio::new();
+    fsd50k(&studio);
+    studio.write(
+        "FSD50K/my_selection.csv",
+        "fname,labels,mids\n8,Walk_and_footsteps,/m/07pbtc8\n20,Laughter,/m/01j3sz\n",
+    );
+    studio.run("--clips FSD50K/my_selection.csv");
+    studio.run("--clips FSD50K --fold 4");
+    assert_eq!(
+        [used(&studio, TRAIN, "event"), used(&studio, TEST, "event")],
+        [["8 footsteps"], ["20 laughter"]]
+    );
+}
+
+#[test]
 fn users_choose_classes_by_name_or_with_their_own_map() {
     let studio = Studio::new();
     fsd50k(&studio);

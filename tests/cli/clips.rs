@@ -69,8 +69,12 @@ fn classes_are_balanced_and_their_clips_used_evenly() {
 #[test]
 fn the_test_fold_takes_the_test_split_of_folders() {
     let studio = Studio::new();
-    studio.clips("inner", &["a/train", "a/Test", "b/train", "b/test"]);
-    studio.clips("outer", &["train/a", "test/a", "train/b", "test/b"]);
+    studio.clips("inner", &["a/train", "a/Test set", "b/train", "b/test"]);
+    studio.clips(
+        "outer",
+        &["audio/train/a", "audio/test/a", "audio/train/b", "audio/test/b", "audio/unsorted"],
+    );
+    studio.write("outer/audio/meta/notes.txt", "");
     for (clips, fold, split) in
         [("inner", 1, "train"), ("inner", 4, "test"), ("outer", 1, "train"), ("outer", 4, "test")]
     {
@@ -82,6 +86,36 @@ fn the_test_fold_takes_the_test_split_of_folders() {
         assert!(uses(&studio, &out).keys().all(|clip| clip.to_lowercase().contains(split)));
         assert_eq!(classes_in_labels(&studio, &out), [0, 1]);
     }
+}
+
+#[test]
+fn the_test_fold_does_not_inherit_the_training_split_from_saved_settings_or_plans() {
+    let studio = Studio::new();
+    studio.clips("split", &["a/train", "a/test"]);
+    studio.run("--clips split");
+    let summary = studio.run("--recipe out/seldgen/dev-train-synth/settings.toml --fold 4");
+    assert!(!studio.read("out/seldgen/dev-test-synth/credits.csv").contains("train"));
+    assert!(summary["notices"].to_string().contains("training and test share rooms"));
+    studio.refuses("--plan out/seldgen/dev-train-synth --fold 4 --out other", 2, &["fold"]);
+}
+
+#[test]
+fn nothing_that_may_be_a_target_becomes_an_interferer() {
+    let studio = Studio::new();
+    studio.clips("all", &["set/Knock", "set/hum", "Speech", "Ringtone", "voices"]);
+    studio.write(
+        "list.csv",
+        "path,class,split\nall/voices/1.wav,male speech,train\nall/voices/2.wav,male speech,test\n",
+    );
+    studio.run("--clips list.csv --interferers all");
+    let credits = studio.read("out/seldgen/dev-train-synth/credits.csv");
+    let interferers: Vec<&str> = credits.lines().filter(|row| row.contains(",interferer,")).collect();
+    assert!(
+        interferers.len() == 6
+            && interferers
+                .iter()
+                .all(|row| ["set/hum/", "voices/3", "voices/4"].iter().any(|start| row.starts_with(start)))
+    );
 }
 
 #[test]
@@ -108,6 +142,7 @@ fn starss_names_keep_starss_indices_and_a_list_fixes_the_order() {
     let studio = Studio::new();
     studio.clips("starss", &["maleSpeech", "Knock", "doorCupboard"]);
     studio.run("--clips starss");
+    studio.refuses("--clips starss --classes starss", 1, &["its clips were not these"]);
     assert_eq!(classes_in_labels(&studio, "out"), [1, 7, 12]);
 
     studio.clips("starss", &["stray"]);

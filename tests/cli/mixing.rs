@@ -131,6 +131,25 @@ fn tau_snoise_is_paired_with_its_room_by_number() {
 }
 
 #[test]
+fn recorded_noise_keeps_to_its_format_and_split_and_passes_over_dropouts() {
+    let studio = Studio::new();
+    let mut recording: Vec<Vec<f32>> = (0..4).map(|channel| noise(channel, 100 * FRAME, 0.1)).collect();
+    recording.iter_mut().for_each(|channel| channel[20 * FRAME..].fill(0.0));
+    for name in ["foa/train/hall", "foa/test/street", "mic/train/hall"] {
+        write_wav(&studio.path(&format!("noise/{name}.wav")), &recording, 24_000);
+    }
+    studio.refuses("--noise noise/mic", 1, &["no noise recordings named as foa"]);
+    studio.run("--noise noise --duration 1 --snr 10 --stems");
+    for mixture in studio.mixtures("out") {
+        assert_eq!(mixture.plan["noise"]["source"]["recording"]["name"], "train/hall.wav");
+        assert!(
+            (db(energy(&mixture.part("foa_events")[0]) / energy(&mixture.part("foa_noise")[0])) - 10.0).abs()
+                < 0.01
+        );
+    }
+}
+
+#[test]
 fn an_event_has_one_level_whether_it_moves_or_not_and_in_either_format() {
     let studio = Studio::new();
     let event_energies = |dataset: &str, part: &str| {

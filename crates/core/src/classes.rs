@@ -1,6 +1,6 @@
 //! Class lists: which name has which index.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -174,6 +174,24 @@ impl ClassSet {
     /// As [`Self::index_of`], or else the index of the class that has this label.
     pub fn index_of_name_or_label(&self, name: &str) -> Option<usize> {
         self.index_of(name).or_else(|| self.index_by_label.get(&names::key(name)).copied())
+    }
+
+    /// The [`names::key`] of every name under which a sound of these classes may be filed: their names and labels,
+    /// and the labels directly above those.
+    pub fn related_names(&self) -> HashSet<String> {
+        let parents = self.parents();
+        let above = self
+            .classes()
+            .iter()
+            .flat_map(|class| &class.labels)
+            .filter_map(|label| parents.get(label))
+            .flatten();
+        self.index_by_key
+            .keys()
+            .chain(self.index_by_label.keys())
+            .cloned()
+            .chain(above.map(|label| names::key(label)))
+            .collect()
     }
 
     /// Labels that belong to no class, and yet overrule the labels above them.

@@ -71,7 +71,10 @@ fn fill(kind: Kind, channels: [&[f32]; 4], first_frame: usize, mut out: ArrayVie
                 correlator.get_or_insert_with(Correlator::new).correlate(spectra, &rows, outputs);
             }
             Kind::SalsaLite => {
-                rows[..4].iter().zip(&mut outputs).for_each(|(row, out)| out.copy_from_slice(&row.0[salsa::BINS]));
+                rows[..4]
+                    .iter()
+                    .zip(&mut outputs)
+                    .for_each(|(row, out)| out.copy_from_slice(&row.0[salsa::BINS]));
                 for (spectrum, out) in spectra[1..].iter().zip(outputs) {
                     leads_m(spectrum, &spectra[0], out);
                 }
@@ -132,7 +135,8 @@ impl Correlator {
         }
         for &[(a, b), (c, d)] in CAPSULE_PAIRS.as_chunks().0 {
             let (a, b, c, d) = (&self.phasors[a], &self.phasors[b], &self.phasors[c], &self.phasors[d]);
-            let (mut positive, mut negative) = ([Complex32::ZERO; PADDED_BINS], [Complex32::ZERO; PADDED_BINS]);
+            let (mut positive, mut negative) =
+                ([Complex32::ZERO; PADDED_BINS], [Complex32::ZERO; PADDED_BINS]);
             for bin in 0..PADDED_BINS {
                 let (first, second) = (a.at(bin).conj() * b.at(bin), c.at(bin).conj() * d.at(bin));
                 positive[bin] = Complex32::new(first.re - second.im, first.im + second.re);

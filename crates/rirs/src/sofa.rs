@@ -109,12 +109,22 @@ impl Sofa<'_> {
         Ok(numbers.chunks(width).cycle().take(count).map(<[f64]>::to_vec).collect())
     }
 
-    /// A variable as Cartesian vectors, by the `Type` of `typed_by`.
+    /// A variable as Cartesian vectors, by its `Type`, or else that of `typed_by`.
     fn vectors(&self, name: &str, typed_by: &str, default: Vector, count: usize) -> Result<Vec<Vector>> {
         if !self.has(name) {
             return Ok(vec![default; count]);
         }
-        let attributes = self.attributes(if self.has(typed_by) { typed_by } else { name })?;
+        let own = self.attributes(name)?;
+        let attributes =
+            if own.get("Type").is_empty() && self.has(typed_by) { self.attributes(typed_by)? } else { own };
+        let is_usual =
+            |unit: &String| ["m", "metre", "meter", "deg", "degree"].contains(&unit.trim_end_matches('s'));
+        if let Some(unit) = names::words(&attributes.get("Units")).find(|unit| !is_usual(unit)) {
+            return Err(Error::input(
+                self.path,
+                format!("{name} is in `{unit}`, but SOFA has metres and degrees"),
+            ));
+        }
         let is_spherical = match attributes.get("Type").as_str() {
             "spherical" => true,
             "cartesian" => false,
@@ -134,7 +144,7 @@ impl Sofa<'_> {
         let sources = self.vectors("SourcePosition", "SourcePosition", [0.0; 3], count)?;
         let listeners = self.vectors("ListenerPosition", "ListenerPosition", [0.0; 3], count)?;
         let views = self.vectors("ListenerView", "ListenerView", [1.0, 0.0, 0.0], count)?;
-        // The standard gives ListenerUp no type of its own.
+        // The standard gives ListenerUp no type of its own, though some writers do.
         let ups = self.vectors("ListenerUp", "ListenerView", [0.0, 0.0, 1.0], count)?;
         let position = |m: usize| {
             let fault = |cause| Error::input(self.path, format!("measurement {}: {cause}", m + 1));

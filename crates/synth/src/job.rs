@@ -61,6 +61,7 @@ pub struct Job {
     synthesizer: Synthesizer,
     options: Options,
     tasks: Vec<Task>,
+    notices: Vec<String>,
 }
 
 impl Job {
@@ -114,13 +115,15 @@ impl Job {
             )));
         }
         tasks.retain(|task| options.shard.is_none_or(|shard| (task.number - 1) % shard.count == shard.index));
-        Subset::new(&synthesizer, &options.out).check()?;
-        Ok(Self { synthesizer, options, tasks })
+        let subset = Subset::new(&synthesizer, &options.out);
+        subset.check()?;
+        let notices = [synthesizer.notices(), &subset.shared_rooms()?].concat();
+        Ok(Self { synthesizer, options, tasks, notices })
     }
 
-    /// The generator behind the job.
-    pub fn synthesizer(&self) -> &Synthesizer {
-        &self.synthesizer
+    /// What the user should know about the inputs and the dataset.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
     }
 
     /// The number of mixtures that this process is to see to.
@@ -136,7 +139,7 @@ impl Job {
         let summary = Mutex::new(Summary {
             subsets: vec![settings.subset().into()],
             events_per_class: synthesizer.classes().names().map(|name| (name.to_owned(), 0)).collect(),
-            notices: synthesizer.notices().to_vec(),
+            notices: self.notices.clone(),
             ..Summary::default()
         });
 

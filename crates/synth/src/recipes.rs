@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use seldgen_core::layout::TEST_FOLD;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::{Error, FORMAT_VERSION, Result, check_format_version, files, names};
 
@@ -66,6 +67,12 @@ fn merged(base: &Settings, layers: &[Recipe], folder: &Path) -> Result<Settings>
             if layer.0.contains_key(key) {
                 merged.0.remove(rival);
             }
+        }
+        // What was chosen for a training fold must not carry over to the test fold, nor the other way round.
+        let is_test =
+            |recipe: &Recipe| recipe.0.get("fold").map(|fold| fold.as_integer() == Some(TEST_FOLD.into()));
+        if is_test(layer).is_some_and(|now| Some(now) != is_test(&merged)) {
+            merged.0.retain(|key, _| key != "split" && key != "subset");
         }
         merged.merge(layer.clone());
     }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use seldgen_core::Result;
-use seldgen_core::table::inert;
+use seldgen_core::table::{Table, inert};
 use seldgen_rirs::{Room, Shoebox};
 
 use crate::clips::Library;
@@ -66,4 +66,13 @@ pub(crate) fn write_rooms(out: impl Write, rooms: &[Room]) -> io::Result<()> {
         csv.write_record(row)?;
     }
     csv.flush()
+}
+
+/// The name and number of each room in a table that [`write_rooms`] wrote.
+pub(crate) fn read_rooms(path: &Path) -> Result<BTreeSet<(String, u32)>> {
+    let (table, [name, number]) = Table::read(path, [&["room"], &["number"]])?;
+    table
+        .rows()
+        .map(|row| Ok((row.text(name)?.trim_start_matches('\'').to_owned(), row.number(number)? as u32)))
+        .collect()
 }

@@ -1,5 +1,6 @@
 //! Rendering saved plans again: finding them, and making sure that they still fit their inputs.
 
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use seldgen_core::layout::PROVENANCE_FOLDER;
@@ -10,11 +11,11 @@ use crate::clips::Library;
 use crate::plan::{Event, NoiseSource, Plan, Stop};
 use crate::recipes;
 use crate::render::Stage;
-use crate::settings::{MAX_DURATION_S, MAX_RATIO_DB, Noise, Settings, frames};
+use crate::settings::{MAX_DURATION_S, MAX_RATIO_DB, Settings, frames};
 use crate::subset::{PLANS_FOLDER, SETTINGS_FILE};
 
 /// Keys that only the planner reads, so that changing them could not change a saved scene.
-const PLANNED_KEYS: [&str; 19] = [
+const PLANNED_KEYS: [&str; 20] = [
     "mixtures",
     "hours",
     "duration",
@@ -29,6 +30,7 @@ const PLANNED_KEYS: [&str; 19] = [
     "snr",
     "sir",
     "seed",
+    "fold",
     "turn",
     "playback_speed",
     "eq_db",
@@ -51,12 +53,12 @@ pub(crate) fn find(path: &Path, overrides: &[Recipe]) -> Result<(Settings, Vec<P
     let settings = recipes::overridden(&base, overrides)?;
     if saved.is_some() {
         let (before, after) = (Recipe::from_fields(&base)?, Recipe::from_fields(&settings)?);
-        // Simulated rooms are drawn for their fold and subset.
+        // Simulated rooms are drawn for their subset.
         let is_simulated = base.rirs.iter().any(|source| files::builtin(source).is_some());
-        let drawn_for = ["fold", "subset"].into_iter().filter(|_| is_simulated);
+        let drawn_for = is_simulated.then_some("subset");
         let changed =
             PLANNED_KEYS.into_iter().chain(drawn_for).filter(|&key| before.0.get(key) != after.0.get(key));
-        let noise = (base.noise == Noise::None) != (settings.noise == Noise::None);
+        let noise = discriminant(&base.noise) != discriminant(&settings.noise);
         let interferers = base.interferers.is_empty() != settings.interferers.is_empty();
         let changed: Vec<&str> =
             changed.chain(noise.then_some("noise")).chain(interferers.then_some("interferers")).collect();

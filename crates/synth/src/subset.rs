@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use seldgen_core::audio::{Encoding, write_wav};
 use seldgen_core::classes::ClassSet;
-use seldgen_core::layout::{Format, PROVENANCE_FOLDER, SubsetPaths};
+use seldgen_core::layout::{Format, PROVENANCE_FOLDER, SubsetPaths, TEST_FOLD};
 use seldgen_core::recipe::Recipe;
 use seldgen_core::staging::{Staging, lock_folder};
 use seldgen_core::{
@@ -20,6 +20,7 @@ use crate::synthesizer::Synthesizer;
 use crate::{recipes, records};
 
 pub(crate) const SETTINGS_FILE: &str = "settings.toml";
+const ROOMS_FILE: &str = "rooms.csv";
 pub(crate) const PLANS_FOLDER: &str = "plans";
 
 #[derive(Serialize, Deserialize)]
@@ -133,6 +134,29 @@ impl<'a> Subset<'a> {
         }
     }
 
+    /// Says which rooms this subset shares with one on the other side of the line between training and testing.
+    pub fn shared_rooms(&self) -> Result<Vec<String>> {
+        let (is_test, mut notices) = (self.synthesizer.settings().fold == TEST_FOLD, Vec::new());
+        for folder in files::children(&self.paths.root.join(PROVENANCE_FOLDER))? {
+            let (settings, rooms) = (folder.join(SETTINGS_FILE), folder.join(ROOMS_FILE));
+            if settings.exists() && rooms.exists() && (recipes::read(&settings)?.fold == TEST_FOLD) != is_test
+            {
+                let theirs = records::read_rooms(&rooms)?;
+                let shared = self
+                    .synthesizer
+                    .rooms()
+                    .iter()
+                    .filter(|room| theirs.contains(&(room.name.clone(), room.number)));
+                let (shared, other) = (names::list(shared.map(|room| &room.name)), files::name(&folder));
+                notices.extend(
+                    (!shared.is_empty())
+                        .then(|| format!("training and test share rooms, since {other} also has {shared}")),
+                );
+            }
+        }
+        Ok(notices)
+    }
+
     /// Records how the subset is made, and returns the folder through which its files are written.
     pub fn claim(&self) -> Result<Staging> {
         self.check()?;
@@ -151,7 +175,7 @@ impl<'a> Subset<'a> {
         let inputs = Inputs { format_version: FORMAT_VERSION, fingerprints: self.synthesizer.fingerprints() };
         staging.write(&self.paths.classes(), self.synthesizer.classes().to_toml())?;
         staging.write(&self.paths.inputs(), Recipe::from_fields(&inputs)?.0.to_string())?;
-        staging.write_with(&self.provenance("rooms.csv"), |file| {
+        staging.write_with(&self.provenance(ROOMS_FILE), |file| {
             records::write_rooms(file, self.synthesizer.rooms())
         })?;
         // Last, since this file is what says that the subset exists.

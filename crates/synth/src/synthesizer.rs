@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::Label;
-use seldgen_core::layout::Format;
+use seldgen_core::layout::{Format, TEST_FOLD};
 use seldgen_core::turn::Turn;
 use seldgen_core::{Error, FORMAT_VERSION, Result, names};
 use seldgen_rirs::{Bank, Request, Room};
@@ -42,6 +42,10 @@ impl Synthesizer {
     pub fn new(settings: Settings) -> Result<Self> {
         settings.validate()?;
         let mut notices = Vec::new();
+        if settings.fold == TEST_FOLD && settings.split.as_deref().is_some_and(|split| split != "test") {
+            notices
+                .push(format!("the test fold takes its clips from `{}`, not from `test`", settings.split()));
+        }
         // Listing the clips is quick, so a slip there shows before the responses are read.
         let targets = select::targets(&settings, &mut notices)?;
         let interferers = (!settings.interferers.is_empty())

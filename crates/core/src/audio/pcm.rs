@@ -31,7 +31,7 @@ fn unpack<const CHANNELS: usize, const BYTES: usize>(packet: &[u8], channels: &m
     simd::widest(
         #[inline(always)]
         || {
-let outputs = channels.each_mut().map(|channel| &mut channel[..frames.len()]);
+            let outputs = channels.each_mut().map(|channel| &mut channel[..frames.len()]);
             // A frame at a time, with every index known when compiling, is the order that vectorises.
             for (at, frame) in frames.iter().enumerate() {
                 for channel in 0..CHANNELS {

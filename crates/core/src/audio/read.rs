@@ -13,8 +13,9 @@ use symphonia::core::units::Timestamp;
 
 use super::pcm;
 use crate::channels::Quad;
-use crate::{AtPath, Error, Result, simd};
+use crate::{AtPath, Error, Result, files, simd};
 
+const MAX_CODEC_PADDING_S: f64 = 0.5;
 const RATES_HZ: std::ops::RangeInclusive<u32> = 1000..=768_000;
 
 /// Decoded samples, with full scale at 1. All are finite.
@@ -74,6 +75,22 @@ impl Reader {
         let parameters = track.codec_params.as_ref().and_then(|all| all.audio()).ok_or_else(no_audio)?;
         let rate_hz = parameters.sample_rate.unwrap_or(0);
         check_rate(path, rate_hz.into())?;
+        // The library plays all that an MP4 file stores, also what an edit list has cut away.
+        let info = container.media_info();
+        let stated_s = info
+            .time_base
+            .zip(info.duration)
+            .and_then(|(base, ticks)| base.calc_duration(ticks))
+            .map(|time| time.as_secs_f64());
+        let stored_s = track.num_frames.unwrap_or(0) as f64 / f64::from(rate_hz);
+        if files::has_extension(path, &["mp4", "m4a"])
+            && stated_s.is_some_and(|stated_s| stated_s > 0.0 && stored_s > stated_s + MAX_CODEC_PADDING_S)
+        {
+            return Err(Error::input(
+                path,
+                "was cut without re-encoding, and still holds what was cut: save it as WAV or FLAC",
+            ));
+        }
         let decoder = symphonia::default::get_codecs()
             .make_audio_decoder(parameters, &Default::default())
             .map_err(|error| undecodable(path, error))?;

@@ -10,8 +10,6 @@ use super::demo;
 use super::listing::{Excerpt, Origin};
 
 const MAX_CLIP_S: f64 = 1800.0;
-/// The length of AudioSet's segments.
-const SEGMENT_S: f64 = 10.0;
 const CUT_FADE_S: f64 = 0.005;
 
 pub(super) fn sound_of(origin: &Origin) -> Result<Vec<f32>> {
@@ -41,12 +39,12 @@ pub(super) fn sound_of(origin: &Origin) -> Result<Vec<f32>> {
 fn cut(audio: &mut Audio, excerpt: &Excerpt, path: &Path) -> Result<()> {
     let (rate_hz, len) = (f64::from(audio.rate_hz), audio.channels[0].len());
     // Some downloaders keep the whole video. The margins allow for a codec's padding, and for a video that ends early.
-    let is_whole_video =
-        len as f64 / rate_hz > (SEGMENT_S + 0.5).max(excerpt.segment_start_s + SEGMENT_S - 1.0);
-    let offset_s = if is_whole_video { excerpt.segment_start_s } else { 0.0 };
+    let [start_s, end_s] = excerpt.segment_s;
+    let is_whole_video = len as f64 / rate_hz > (end_s - start_s + 0.5).max(end_s - 1.0);
+    let offset_s = if is_whole_video { start_s } else { 0.0 };
     let [start, end] = excerpt
         .event_s
-        .unwrap_or([0.0, SEGMENT_S])
+        .unwrap_or([0.0, end_s - start_s])
         .map(|seconds| len.min(((offset_s + seconds) * rate_hz) as usize));
     if start >= end {
         return Err(Error::input(path, "ends before its labelled event starts"));

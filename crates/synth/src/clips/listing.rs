@@ -1,4 +1,4 @@
-//! What a source says about its clips, before any is decoded. Users' own sources are read here.
+//! What a source says about its clips, before any is decoded.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use seldgen_core::table::Table;
 use seldgen_core::{AtPath, Error, Result, audio, files, names};
 
 use super::catalogue::{self, Tagger};
-use super::demo;
+use super::{demo, folders};
 
 /// One clip of a source.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,8 @@ pub(crate) enum Origin {
 /// A segment of a video, or an event in one. The file may hold the segment or the whole video.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Excerpt {
-    pub segment_start_s: f64,
+    /// Start and end in the video.
+    pub segment_s: [f64; 2],
     /// Start and end, counted from the start of the segment.
     pub event_s: Option<[f64; 2]>,
 }
@@ -75,22 +76,26 @@ pub(crate) struct Listing {
     pub empty_folders: Vec<PathBuf>,
     /// How many clips are not used, by reason, split and part.
     pub left_out: BTreeMap<(LeftOut, String, String), usize>,
+    /// What the user should know about it.
+    pub remarks: Vec<String>,
     /// Whether it is the user's own library, rather than a public collection or built in.
     pub is_own: bool,
 }
 
 /// One spelling for each of the usual splits.
 pub(crate) fn split_name(written: &str) -> String {
-    match names::key(written).as_str() {
+    let key = names::key(written);
+    match ["set", "data", "split"].iter().find_map(|ending| key.strip_suffix(ending)).unwrap_or(&key) {
         "train" | "training" | "dev" => "train".into(),
         "test" | "testing" | "eval" | "evaluation" => "test".into(),
         "val" | "valid" | "validation" => "val".into(),
-        other => other.into(),
+        _ => key,
     }
 }
 
-fn is_split_folder(name: &str) -> bool {
-    ["train", "test", "val"].contains(&split_name(name).as_str())
+/// The split that a folder's name means, if it is one of the usual ones.
+pub(crate) fn split_of_folder(name: &str) -> Option<String> {
+    Some(split_name(name)).filter(|split| ["train", "test", "val"].contains(&split.as_str()))
 }
 
 impl Listing {
@@ -106,8 +111,7 @@ impl Listing {
         }
         if source.metadata().at(source)?.is_dir() {
             let files = files::walk(source)?;
-            catalogue::in_folder(source, &files, &tagger)?
-                .map_or_else(|| Self::from_folders(source, files), Ok)
+            catalogue::in_folder(source, &files, &tagger)?.map_or_else(|| folders::listing(source, files), Ok)
         } else if audio::is_audio(source) {
             Ok(Self::own(vec![Entry {
                 id: files::name(source),
@@ -119,7 +123,7 @@ impl Listing {
         }
     }
 
-    fn own(entries: Vec<Entry>) -> Self {
+    pub fn own(entries: Vec<Entry>) -> Self {
         Self { entries, is_own: true, ..Self::default() }
     }
 
@@ -127,44 +131,7 @@ impl Listing {
         *self.left_out.entry((reason, split.into(), part.into())).or_default() += 1;
     }
 
-    /// `<class>/…`, `<class>/<split>/…` or `<split>/<class>/…`.
-    fn from_folders(root: &Path, files: Vec<PathBuf>) -> Result<Self> {
-        let folders_in =
-            |folder: &Path| files::children(folder).map(|all| all.into_iter().filter(|path| path.is_dir()));
-        let mut class_folders: Vec<PathBuf> = folders_in(root)?.collect();
-        let splits_come_first = class_folders.iter().all(|folder| is_split_folder(&files::name(folder)));
-        if splits_come_first {
-            class_folders = class_folders
-                .iter()
-                .map(|split| folders_in(split))
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .collect();
-        }
-
-        let entry = |path: PathBuf| {
-            let parts = files::parts_below(root, &path);
-            let (class_name, split) = match &parts[..parts.len() - 1] {
-                [split, class, ..] if splits_come_first => (class.clone(), split_name(split)),
-                [split] if splits_come_first => (String::new(), split_name(split)),
-                [class, split, ..] if is_split_folder(split) => (class.clone(), split_name(split)),
-                [class, ..] => (class.clone(), String::new()),
-                [] => Default::default(),
-            };
-            Entry { id: parts.join("/"), origin: Origin::whole(&path), class_name, split, ..Entry::default() }
-        };
-        let entries: Vec<Entry> = files.into_iter().filter(|path| audio::is_audio(path)).map(entry).collect();
-        if entries.is_empty() {
-            return Err(Error::input(root, "holds no audio files"));
-        }
-        let filled: BTreeSet<&str> = entries.iter().map(|entry| entry.class_name.as_str()).collect();
-        class_folders.retain(|folder| !filled.contains(files::name(folder).as_str()));
-        let class_names = class_folders.iter().map(|folder| files::name(folder)).collect();
-        Ok(Self { class_names, empty_folders: class_folders, ..Self::own(entries) })
-    }
-
-    fn from_table(file: &Path) -> Result<Self> {
+    pub fn from_table(file: &Path) -> Result<Self> {
         let (table, [path, class]) = Table::read(file, [&["path", "file", "filename"], &["class"]])?;
         let (split, source_id) = (table.column(&["split"])?, table.column(&["source_id"])?);
         let (credit, licence) = (table.column(&["credit"])?, table.column(&["licence", "license"])?);

@@ -4,7 +4,8 @@ mod catalogue;
 mod clip;
 mod decode;
 mod demo;
-mod listing;
+mod folders;
+pub(crate) mod listing;
 pub(crate) mod select;
 mod splits;
 pub(crate) mod variety;
@@ -37,7 +38,7 @@ pub(crate) struct Library {
     index_by_id: HashMap<String, usize>,
     /// The clips to draw from, for each class that has any.
     pub groups: Vec<Vec<usize>>,
-    /// Changes with the clips' names, classes and sizes.
+    /// Changes with the clips' names, sizes and classes, and with which classes are pinned.
     pub fingerprint: u64,
     decoded: Cache<(usize, Variety), Clip>,
     /// For each clip that was tried, why it is unusable, if it is.
@@ -45,7 +46,7 @@ pub(crate) struct Library {
 }
 
 impl Library {
-    pub fn new(Selection { classes, entries, is_own }: Selection) -> Result<Self> {
+    pub fn new(Selection { classes, entries, is_own, .. }: Selection) -> Result<Self> {
         let sizes: Vec<u64> = entries
             .par_iter()
             .map(|(_, entry)| {
@@ -57,6 +58,7 @@ impl Library {
         for (index, (class, entry)) in entries.iter().enumerate() {
             groups[*class].push(index);
             hash = hash.named(&entry.id).at(*class as u64).at(sizes[index]);
+            hash = classes.classes()[*class].moves.map_or(hash, |moves| hash.at(moves.into()));
         }
         groups.retain(|group| !group.is_empty());
         let index_by_id =

@@ -17,6 +17,8 @@ pub(crate) struct Selection {
     pub entries: Vec<(usize, Entry)>,
     /// Whether all are from the user's own libraries.
     pub is_own: bool,
+    /// The files of these classes, in every split.
+    pub files: HashSet<PathBuf>,
 }
 
 /// The labelled clips.
@@ -83,7 +85,18 @@ pub(crate) fn targets(settings: &Settings, notices: &mut Vec<String>) -> Result<
         }
         notices.push(finding);
     }
-    Ok(Selection { classes, entries, is_own: pool.is_own })
+    let unused: Vec<&String> =
+        pool.class_names.iter().filter(|name| !index_by_name.contains_key(name.as_str())).collect();
+    if !unused.is_empty() && !matches!(settings.classes, Some(Choice::List(_))) {
+        notices.push(format!("these are not in the class map, and are left out: {}", names::list(unused)));
+    }
+    let files = pool
+        .files
+        .into_iter()
+        .filter(|(_, name)| index_by_name.contains_key(name.as_str()))
+        .map(|(path, _)| path)
+        .collect();
+    Ok(Selection { classes, entries, is_own: pool.is_own, files })
 }
 
 /// The unlabelled clips. A target class among them would be a sound that is heard but not labelled.
@@ -103,25 +116,32 @@ pub(crate) fn interferers(
             .filter(|name| !name.is_empty())
             .unwrap_or("other".into());
     }
-    let target_paths: HashSet<&Path> =
-        targets.entries.iter().filter_map(|(_, entry)| entry.origin.path()).collect();
+    let may_be_target = targets.classes.related_names();
     let is_target = |entry: &mut Entry| {
-        targets.classes.index_of_name_or_label(&entry.class_name).is_some()
-            || entry.origin.path().is_some_and(|path| target_paths.contains(path))
+        let mut folders = entry.id.rsplit(['/', ':']).skip(1).chain([entry.class_name.as_str()]);
+        folders.any(|name| may_be_target.contains(&names::key(name)))
+            || entry.origin.path().is_some_and(|path| targets.files.contains(path))
     };
-    let excluded: BTreeSet<String> =
-        entries.extract_if(.., is_target).map(|entry| entry.class_name).collect();
+    let excluded = entries.extract_if(.., is_target).count();
     if entries.is_empty() {
         return Err(Error::input(
             &settings.interferers[0],
             "has no clips outside the target classes, in the chosen split",
         ));
-    } else if !excluded.is_empty() {
-        notices.push(format!("target classes are not used as interferers: {}", names::list(excluded)));
+    } else if excluded > 0 {
+        notices.push(format!(
+            "left {} out of the interferers, as possibly of a target class",
+            names::count(excluded, "clip")
+        ));
     }
     let classes = ClassSet::alphabetical(entries.iter().map(|entry| entry.class_name.as_str()))?;
     let indexed = |entry: Entry| (classes.index_of(&entry.class_name).expect("every name is listed"), entry);
-    Ok(Selection { entries: entries.into_iter().map(indexed).collect(), classes, is_own })
+    Ok(Selection {
+        entries: entries.into_iter().map(indexed).collect(),
+        classes,
+        is_own,
+        files: HashSet::new(),
+    })
 }
 
 /// The clips of several sources in one split.
@@ -130,6 +150,8 @@ struct Pool {
     entries: Vec<Entry>,
     /// The classes of all splits, so that every split has the same indices.
     class_names: BTreeSet<String>,
+    /// The files of all splits, with their classes. Only for the user's own libraries.
+    files: Vec<(PathBuf, String)>,
     empty_folders: Vec<PathBuf>,
     is_own: bool,
 }
@@ -141,8 +163,24 @@ impl Pool {
             let mut listing = Listing::read(source, tagger)?;
             let own_names: HashSet<&String> = listing.entries.iter().map(|entry| &entry.class_name).collect();
             pool.class_names.extend(own_names.into_iter().filter(|name| !name.is_empty()).cloned());
-            let remarks = splits::keep(&mut listing, split).map_err(|cause| Error::input(source, cause))?;
-            notices.extend(remarks.iter().map(|remark| format!("{}: {remark}", source.display())));
+            let own_files = listing.entries.iter().filter(|_| listing.is_own);
+            pool.files.extend(
+                own_files
+                    .filter_map(|entry| Some((entry.origin.path()?.to_owned(), entry.class_name.clone()))),
+            );
+            let remarks = match splits::keep(&mut listing, split) {
+                Ok(remarks) => remarks,
+                // With a source for each split, the others have none of this one.
+                Err(finding) if index + 1 < sources.len() || !pool.entries.is_empty() => vec![finding],
+                Err(finding) => return Err(Error::input(source, finding)),
+            };
+            notices.extend(
+                listing
+                    .remarks
+                    .iter()
+                    .chain(&remarks)
+                    .map(|remark| format!("{}: {remark}", source.display())),
+            );
             if sources.len() > 1 {
                 listing.entries.iter_mut().for_each(|entry| entry.id = format!("{}:{}", index + 1, entry.id));
             }

@@ -6,9 +6,9 @@ use seldgen_core::names;
 
 use super::listing::{Entry, LeftOut, Listing, split_name};
 
-/// How strictly a split is held out.
-fn rank(entry: &Entry) -> Option<usize> {
-    ["train", "val", "test"].iter().position(|&known| known == entry.split)
+/// How strictly a split is held out. Splits with other names, such as folds, go by their names.
+fn rank(entry: &Entry) -> (Option<usize>, &str) {
+    (["train", "val", "test"].iter().position(|&known| known == entry.split), &entry.split)
 }
 
 /// Keeps the clips of the splits in the comma list `wanted`, and says what else was left out.
@@ -40,9 +40,9 @@ pub(super) fn keep(listing: &mut Listing, wanted: &str) -> Result<Vec<String>, S
     let entries = &mut listing.entries;
     let unassigned = entries.iter().filter(|entry| entry.split.is_empty()).count();
     if unassigned == entries.len() && unassigned > 0 {
-        let remark = "has no splits, so this test set shares its clips with any training set made from it";
+        let is_held_out = !is_wanted("train", "");
         return Ok(Vec::from_iter(
-            is_wanted("test", "").then(|| remark.to_owned()).filter(|_| splits != ["all"]),
+            is_held_out.then(|| format!("has no splits, so `{wanted}` is all of it, as is any other split")),
         ));
     }
     let others: Vec<Entry> = entries.extract_if(.., |entry| !is_wanted(&entry.split, &entry.part)).collect();
@@ -59,7 +59,7 @@ pub(super) fn keep(listing: &mut Listing, wanted: &str) -> Result<Vec<String>, S
     }
 
     // A recording that is in several splits stays only in the one that is held out most.
-    let mut strictest = HashMap::<&str, Option<usize>>::new();
+    let mut strictest = HashMap::<&str, (Option<usize>, &str)>::new();
     for entry in &others {
         for key in [&entry.source_id, &entry.id].into_iter().filter(|key| !key.is_empty()) {
             let known = strictest.entry(key).or_default();

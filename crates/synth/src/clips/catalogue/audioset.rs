@@ -7,9 +7,11 @@ use seldgen_core::table::{ColumnNames, Table};
 use seldgen_core::{Result, files};
 
 use super::tagger::{Rules, Tag};
-use super::{Download, Tagger, head};
+use super::{Download, Tagger, head, split_of};
 use crate::clips::listing::{Entry, Excerpt, LeftOut, Listing, Origin};
 
+/// The length of a segment whose end is not stated.
+const SEGMENT_S: f64 = 10.0;
 const ID_LETTERS: usize = 11;
 /// Timed labels of one class that are nearer than this are one event, as the words of a sentence are.
 const MAX_GAP_S: f64 = 0.4;
@@ -22,10 +24,6 @@ fn video_ids(stem: String) -> Vec<String> {
         (!rest.starts_with(char::is_alphanumeric)).then(|| id.to_owned())
     };
     [id_at(0), id_at(1).filter(|_| stem.starts_with('Y'))].into_iter().flatten().collect()
-}
-
-fn split_of(table: &Path) -> &'static str {
-    if files::stem(table).to_lowercase().contains("eval") { "test" } else { "train" }
 }
 
 /// A segment's timed labels: start and end in seconds, and the label.
@@ -106,8 +104,9 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
     // Some people keep a second copy of a list, or a selection from it.
     let mut seen = HashSet::new();
     for path in weak {
-        const COLUMNS: [ColumnNames; 3] = [&["YTID"], &["start_seconds"], &["positive_labels"]];
-        let (table, [video, start, labels]) = match head(path)?.contains("positive_labels") {
+        const COLUMNS: [ColumnNames; 4] =
+            [&["YTID"], &["start_seconds"], &["end_seconds"], &["positive_labels"]];
+        let (table, [video, start, end, labels]) = match head(path)?.contains("positive_labels") {
             true => Table::read(path, COLUMNS)?,
             // The header is a comment, and is often dropped with the other two.
             false => Table::read_headless(path, "YTID,start_seconds,end_seconds,positive_labels", COLUMNS)?,
@@ -130,7 +129,7 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
                 reader.add(
                     video,
                     (split_of(path), part),
-                    Excerpt { segment_start_s: row.number(start)?, event_s: None },
+                    Excerpt { segment_s: [row.number(start)?, row.number(end)?], event_s: None },
                     class_name,
                 );
             }
@@ -139,7 +138,12 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
 
     for (video, (segment_start_s, split, part, timeline)) in segments {
         for (event_s, class_name) in events(&timeline, &reader.rules) {
-            reader.add(video, (split, part), Excerpt { segment_start_s, event_s: Some(event_s) }, class_name);
+            reader.add(
+                video,
+                (split, part),
+                Excerpt { segment_s: [segment_start_s, segment_start_s + SEGMENT_S], event_s: Some(event_s) },
+                class_name,
+            );
         }
     }
     Ok(reader.listing)

@@ -1,6 +1,6 @@
 //! FSD50K: several labels for each clip, with all their ancestors.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use seldgen_core::table::{Column, Table};
@@ -8,8 +8,8 @@ use seldgen_core::{Error, Result, files};
 use serde::Deserialize;
 
 use super::tagger::Tag;
-use super::{Download, Tagger};
-use crate::clips::listing::{Entry, LeftOut, Listing, Origin};
+use super::{Download, Tagger, split_of};
+use crate::clips::listing::{Entry, LeftOut, Listing, Origin, split_name};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,12 +56,26 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
     }
 
     let (audio, mut listing) = (download.audio_by(|stem| [stem]), Listing::default());
-    for (table, [name, ..]) in &tables {
-        // Only dev.csv has this column. DCASE trains on both of its parts.
-        let part = table.column(&["split"])?;
+    let mut seen = HashSet::new();
+    for ((table, [name, ..]), path) in tables.iter().zip(&download.tables) {
+        let split_column = table.column(&["split"])?;
         for row in table.rows() {
-            let (name, split) = (row.text(*name)?, if part.is_some() { "train" } else { "test" });
-            let part = row.get(part).map_or(String::new(), |part| format!("dev{}", part.to_lowercase()));
+            let (name, stated) = (row.text(*name)?, row.get(split_column).map(split_name));
+            // People merge and filter the two tables, so the folder that the audio came in counts too.
+            let is_eval_audio = audio
+                .get(name)
+                .and_then(|file| file.parent())
+                .is_some_and(|folder| files::name(folder).contains("eval_audio"));
+            let is_test = is_eval_audio || stated.as_deref().unwrap_or(split_of(path)) == "test";
+            // DCASE trains on both parts of dev.
+            let (split, part) = if is_test {
+                ("test", String::new())
+            } else {
+                ("train", stated.map_or(String::new(), |part| format!("dev{part}")))
+            };
+            if !seen.insert((name, split)) {
+                continue;
+            }
             match (rules.tag(&mids_by_clip[name]), audio.get(name)) {
                 (Tag::Unwanted, _) => {}
                 (Tag::TwoClasses, _) => listing.leave_out(split, &part, LeftOut::TwoClasses),

@@ -9,10 +9,10 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use seldgen_core::{AtPath, Error, Result, audio, files};
+use seldgen_core::{AtPath, Error, Result, audio, files, names};
 
 pub(super) use self::tagger::Tagger;
-use super::listing::Listing;
+use super::listing::{Listing, split_name};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -44,6 +44,11 @@ fn kind_of(file: &Path) -> Result<Option<Kind>> {
     } else {
         has(&["filename", "category", "src_file"]).then_some(Kind::Esc50)
     })
+}
+
+/// The split that a table's name gives.
+fn split_of(table: &Path) -> &'static str {
+    if names::words(&files::stem(table)).any(|word| split_name(&word) == "test") { "test" } else { "train" }
 }
 
 /// A collection's files.

@@ -131,7 +131,18 @@ impl Rules<'_> {
     pub fn tag<'r>(&'r self, mids: &[&'r str]) -> Tag<'r> {
         match self.tagger {
             Tagger::Targets(classes) => {
-                let deciding = mids.iter().filter_map(|&mid| Some((mid, *self.class_by_mid.get(mid)?)));
+                // AudioSet skips steps: Church bell with Music stands for Bell too. Only a step between two of the
+                // clip's own labels is added, so that nothing gets a class by its ancestors alone.
+                let above =
+                    mids.iter().filter_map(|&mid| self.ancestors.get(mid)).flatten().map(String::as_str);
+                let between = above.filter(|step| {
+                    mids.iter().any(|mid| self.class_by_mid.contains_key(*mid) && self.lies_under(step, mid))
+                });
+                let deciding = mids
+                    .iter()
+                    .copied()
+                    .chain(between)
+                    .filter_map(|mid| Some((mid, *self.class_by_mid.get(mid)?)));
                 let is_most_specific =
                     |(mid, _): &(&str, _)| !deciding.clone().any(|(other, _)| self.lies_under(other, mid));
                 let mut found = deciding.clone().filter(is_most_specific).filter_map(|(_, class)| class);
@@ -178,7 +189,8 @@ mod tests {
     fn the_most_specific_label_decides() {
         let starss = ClassSet::starss();
         let rules = rules(Tagger::Targets(&starss));
-        let cases: [(&[&str], Tag); 9] = [
+        let cases: [(&[&str], Tag); 10] = [
+            (&["/m/03w41f", MUSIC], Tag::Class("bell")),
             (&[KNOCK, DOOR, "/t/dd00071"], Tag::Class("knock")),
             (&["/m/03wwcy", DOOR], Tag::Class("bell")),
             (&[MUSIC, INSTRUMENT, BELL], Tag::Class("bell")),

@@ -1,5 +1,7 @@
 //! Choosing each room's background, and reading recorded ones.
 
+mod takes;
+
 use std::collections::BTreeMap;
 use std::f32::consts::FRAC_PI_2;
 use std::path::{Path, PathBuf};
@@ -11,17 +13,12 @@ use seldgen_core::audio::{self, Reader};
 use seldgen_core::channels::{Array, Convention, Quad};
 use seldgen_core::diffuse::Field;
 use seldgen_core::seed::Seed;
-use seldgen_core::{AtPath, Error, FRAME_SAMPLES, FRAMES_PER_SECOND, RATE_HZ, Result, files, names};
+use seldgen_core::{Error, FRAME_SAMPLES, FRAMES_PER_SECOND, RATE_HZ, Result, files, names};
 use seldgen_rirs::Room;
 
+use self::takes::{Take, not_four_channels, snoise_beside, takes_in, tau_room_folder};
 use crate::plan::{self, NoiseSource};
 use crate::settings::{Noise, Settings};
-
-/// One recording, in each format that the run needs.
-struct Take {
-    files: BTreeMap<Array, PathBuf>,
-    frames: u32,
-}
 
 /// The backgrounds of a run.
 #[derive(Default)]
@@ -53,7 +50,7 @@ impl Backgrounds {
                 continue;
             };
             if !names_by_source.contains_key(&own) {
-                let takes = takes_in(&root, &own, &settings.arrays())?;
+                let takes = takes_in(&root, &own, settings, notices)?;
                 names_by_source.insert(own.clone(), takes.keys().cloned().collect());
                 backgrounds.takes.extend(takes);
             }
@@ -115,26 +112,28 @@ impl Backgrounds {
     fn read(&self, name: &str, array: Array, start_frame: u32, len_samples: usize) -> Result<Vec<Quad>> {
         let take = &self.takes[name];
         let (path, frames) = (&take.files[&array], len_samples.div_ceil(FRAME_SAMPLES) as u32);
-        let mut noise = if start_frame + frames <= take.frames {
-            read_frames(path, start_frame, frames)?
-        } else {
+        let is_audible = |noise: &[Quad]| array.omni_energy(noise) > 0.0;
+        if start_frame + frames > take.frames {
             let cycle = as_loop(read_frames(path, 0, take.frames)?);
-            cycle
-                .iter()
-                .cycle()
-                .skip(start_frame as usize * FRAME_SAMPLES)
-                .take(len_samples)
-                .copied()
-                .collect()
-        };
-        noise.resize(len_samples, [0.0; 4]);
-        if array.omni_energy(&noise) == 0.0 {
-            return Err(Error::input(
-                path,
-                format!("is silent from {} s on", f64::from(start_frame) / FRAMES_PER_SECOND),
-            ));
+            let looped = cycle.iter().cycle().skip(start_frame as usize * FRAME_SAMPLES).take(len_samples);
+            return Some(looped.copied().collect::<Vec<_>>())
+                .filter(|noise| is_audible(noise))
+                .ok_or_else(|| Error::input(path, "is silent"));
         }
-        Ok(noise)
+        // A dropout has no level to set, so the next part that has some sound takes its place.
+        let last_start = take.frames - frames;
+        for start_frame in (start_frame..=last_start)
+            .step_by(frames as usize)
+            .chain((0..last_start).step_by(frames as usize))
+            .chain([last_start])
+        {
+            let mut noise = read_frames(path, start_frame, frames)?;
+            noise.resize(len_samples, [0.0; 4]);
+            if is_audible(&noise) {
+                return Ok(noise);
+            }
+        }
+        Err(Error::input(path, "is silent"))
     }
 }
 
@@ -168,98 +167,4 @@ fn as_loop(mut quads: Vec<Quad>) -> Vec<Quad> {
         *start = [0, 1, 2, 3].map(|channel| start[channel] * rising + end[channel] * falling);
     }
     quads
-}
-
-fn not_four_channels(path: &Path, count: usize) -> Error {
-    let found = names::count(count, "channel");
-    Error::input(
-        path,
-        format!("has {found}, but noise needs 4: copies of one channel would sound like a source"),
-    )
-}
-
-/// The folder of TAU-SNoise that lies beside or in the responses' folder, and the room's folder in it.
-fn snoise_beside(responses: &Path, room: &Room) -> Result<Option<(PathBuf, PathBuf)>> {
-    // Unzipping often puts each database into another folder of its own name.
-    for place in responses.ancestors().take(3) {
-        // A folder that may be passed through but not listed holds nothing that could be found.
-        for root in files::children(place)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|path| names::key(&files::name(path)).starts_with("tausnoise"))
-        {
-            if let Some(own) = tau_room_folder(&root, room)? {
-                return Ok(Some((root, own)));
-            }
-        }
-    }
-    Ok(None)
-}
-
-/// TAU-SNoise's folders have other names than the rooms; only their numbers agree.
-fn tau_room_folder(root: &Path, room: &Room) -> Result<Option<PathBuf>> {
-    if room.tau_folder.is_none() {
-        return Ok(None);
-    }
-    let root = files::child_named(root, "TAU-SNoise_DB")?.unwrap_or(root.to_owned());
-    let is_own =
-        |path: &PathBuf| path.is_dir() && files::name(path).starts_with(&format!("{:02}_", room.number));
-    Ok(files::children(&root)?.into_iter().find(is_own))
-}
-
-/// The takes in a file or folder, named by their paths below `root`. Files whose paths differ only in the words
-/// for their formats are one take.
-fn takes_in(root: &Path, source: &Path, arrays: &[Array]) -> Result<BTreeMap<String, Take>> {
-    const WORDS: [(&str, Array); 4] =
-        [("foa", Array::Foa), ("sn3d", Array::Foa), ("mic", Array::Mic), ("tetra", Array::Mic)];
-    let marked = |word: &String| WORDS.iter().find(|(mark, _)| mark == word).map(|(_, array)| *array);
-    let root = if source.metadata().at(source)?.is_dir() { root } else { source.parent().unwrap_or(root) };
-    let mut takes = BTreeMap::<String, Take>::new();
-    for path in files::walk(source)?.into_iter().filter(|path| audio::is_audio(path)) {
-        let parts = files::parts_below(root, &path);
-        let words: Vec<Vec<String>> = parts.iter().map(|part| names::words(part).collect()).collect();
-        let array = match (words.iter().rev().find_map(|part| part.iter().find_map(marked)), arrays) {
-            (Some(array), _) | (None, &[array]) => array,
-            (None, _) => {
-                return Err(Error::input(
-                    &path,
-                    "needs `foa` or `mic` in its name, since both formats are asked for",
-                ));
-            }
-        };
-        if !arrays.contains(&array) {
-            continue;
-        }
-        let plain = words.iter().map(|part| {
-            part.iter().filter(|word| marked(word).is_none()).cloned().collect::<Vec<_>>().join("_")
-        });
-        let name = plain.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
-        let take = takes.entry(name).or_insert(Take { files: BTreeMap::new(), frames: u32::MAX });
-        take.frames = take.frames.min(frames_in(&path)?);
-        take.files.insert(array, path);
-    }
-    if let Some(lone) = takes
-        .values()
-        .find(|take| take.files.len() < arrays.len())
-        .and_then(|take| take.files.values().next())
-    {
-        return Err(Error::input(lone, "has no counterpart in the other format"));
-    } else if takes.is_empty() {
-        return Err(Error::input(source, format!("has no noise recordings for {}", names::list(arrays))));
-    }
-    Ok(takes)
-}
-
-fn frames_in(path: &Path) -> Result<u32> {
-    let reader = Reader::open(path)?;
-    if let Some(count) = reader.channel_count.filter(|&count| count != 4) {
-        return Err(not_four_channels(path, count));
-    }
-    let len_samples = reader
-        .len_samples
-        .ok_or_else(|| Error::input(path, "does not state its length: save it as WAV or FLAC"))?;
-    match (len_samples as f64 * FRAMES_PER_SECOND / f64::from(reader.rate_hz)) as u32 {
-        ..10 => Err(Error::input(path, "is shorter than 1 s, which is too short for noise")),
-        frames => Ok(frames),
-    }
 }
