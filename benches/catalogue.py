@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""`seldgen synth` on a generated FSD50K of 50,000 rows, each with its file: the time, and the files it reads."""
+"""`seldgen synth` on a generated FSD50K of 50,000 rows and files: the time, and the files it reads."""
 
 import argparse
 import json

@@ -11,7 +11,7 @@ FILES, FRAMES, LAYERS = 80, 600, 2
 
 
 def write_pair(work: Path, name: str, rng: np.random.Generator) -> None:
-    """References with two layers of events, and predictions with misses, confusions and errors of direction."""
+    """Two layers of events, and predictions with misses, confusions and errors of direction."""
     references, predictions = [], []
     for frame in range(FRAMES):
         if frame % 30 == 0:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Simulated responses against pyroomacoustics: the same rooms, four channels, at least the same length, one thread.
+"""Simulated responses against pyroomacoustics: the same rooms, length and four channels, on one thread.
 
 pyroomacoustics gets the cheapest case, four omnidirectional microphones and one band of absorption, and
 the faster of its two ways to reach the length: image sources alone, or three orders and ray tracing.

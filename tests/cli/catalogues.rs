@@ -103,7 +103,7 @@ fn merged_or_filtered_copies_of_fsd50ks_tables_keep_its_splits() {
     fsd50k(&studio);
     studio.write(
         "FSD50K/my_selection.csv",
-        "fname,labels,mids\n8,Walk_and_footsteps,/m/07pbtc8\n20,Laughter,/m/01j3sz\n",
+        "fname,labels,mids\n8.0,Walk_and_footsteps,/m/07pbtc8\n20,Laughter,/m/01j3sz\n",
     );
     studio.run("--clips FSD50K/my_selection.csv");
     studio.run("--clips FSD50K --fold 4");

@@ -13,6 +13,7 @@ use seldgen_core::approx::smaller;
 use seldgen_core::cache::{Cache, Weigh};
 use seldgen_core::channels::{Array, Quad};
 use seldgen_core::fft::Transforms;
+use seldgen_core::turn::Turn;
 use seldgen_core::{FRAME_SAMPLES, simd};
 
 use super::products::{Term, sum_products};
@@ -96,8 +97,8 @@ impl Convolver {
         Self { spectra: Cache::new(CACHE_BYTES) }
     }
 
-    /// The first `len_samples` of the sum of the strands, each convolved with its response.
-    pub fn mix(&self, strands: &[Strand], len_samples: usize) -> Vec<Quad> {
+    /// The first `len_samples` of the sum of the strands, each convolved with its response, and turned.
+    pub fn mix(&self, strands: &[Strand], len_samples: usize, turn: Option<Turn>) -> Vec<Quad> {
         let Grid { hop, size } = Grid::for_strands(strands);
         let mut pass = Pass {
             convolver: self,
@@ -113,7 +114,7 @@ impl Convolver {
         };
         simd::widest(
             #[inline(always)]
-            || pass.run(len_samples),
+            || pass.run(len_samples, turn),
         )
     }
 }
@@ -161,7 +162,7 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     #[inline(always)]
-    fn run(&mut self, len_samples: usize) -> Vec<Quad> {
+    fn run(&mut self, len_samples: usize, turn: Option<Turn>) -> Vec<Quad> {
         let (hop, size) = (self.hop, self.size);
         let cuts_of = |(index, strand): (usize, &Strand)| strand.blocks(hop).map(move |block| (block, index));
         let mut cuts: Vec<(usize, usize)> = self.strands.iter().enumerate().flat_map(cuts_of).collect();
@@ -194,7 +195,10 @@ impl Pass<'_> {
             }
             let kept = if block == 0 { GRID_LEAD_SAMPLES..hop } else { 0..hop };
             let pairs = current[kept.clone()].iter().zip(&current[size..][kept]);
+            let first = mixture.len();
             mixture.extend(pairs.map(|(front, back)| bytemuck::cast::<_, Quad>([*front, *back])));
+            // Now, while the block is in the processor's cache.
+            turn.inspect(|turn| turn.apply(&mut mixture[first..]));
 
             while live
                 .front()

@@ -14,7 +14,7 @@ use seldgen_rirs::{Bank, Response};
 use self::convolve::{Convolver, Strand};
 use crate::clips::{Clip, Library};
 use crate::noise::Backgrounds;
-use crate::plan::{Event, Plan};
+use crate::plan::{Event, NoiseSource, Plan};
 use crate::settings::Settings;
 
 /// A louder mixture is scaled down to this peak, which leaves room for mixing two in augmentation.
@@ -131,8 +131,7 @@ impl Renderer {
         interferer_gain: &mut Option<f32>,
         with_stems: bool,
     ) -> Result<Recording> {
-        let len_samples = plan.frames as usize * FRAME_SAMPLES;
-        let events = self.events(stage, stage.clips, &plan.events, array, len_samples)?;
+        let events = self.events(stage, stage.clips, &plan.events, array, plan)?;
         let event_energy = LazyCell::new(|| array.omni_energy(&events));
         let gain_for = |ratio_db: f64, other: &[Quad]| {
             let gain = (*event_energy / array.omni_energy(other) / 10f64.powf(ratio_db / 10.0)).sqrt();
@@ -140,12 +139,16 @@ impl Renderer {
         };
         let mut others = Vec::new();
         if let Some((interference, library)) = plan.interference.as_ref().zip(stage.interferers) {
-            let sound = self.events(stage, library, &interference.events, array, len_samples)?;
+            let sound = self.events(stage, library, &interference.events, array, plan)?;
             let gain = *interferer_gain.get_or_insert_with(|| gain_for(interference.sir_db, &sound));
             others.push((Stem::Interferers, gain, sound.into_flattened()));
         }
         if let Some(noise) = &plan.noise {
-            let sound = stage.backgrounds.sound(&noise.source, array, len_samples)?;
+            let mut sound = stage.backgrounds.sound(&noise.source, array, events.len())?;
+            // Diffuse noise sounds the same from every side.
+            if let (Some(turn), NoiseSource::Recording { .. }) = (plan.turn, &noise.source) {
+                turn.apply(&mut sound);
+            }
             // The two formats' noise is recorded or made apart, so no common gain would hold the SNR in both.
             others.push((Stem::Noise, gain_for(noise.snr_db, &sound), sound.into_flattened()));
         }
@@ -159,11 +162,7 @@ impl Renderer {
                 stems.push((stem, sound));
             }
         }
-        let mut recording = Recording { format: array.into(), samples, stems };
-        if let Some(turn) = plan.turn {
-            recording.signals().for_each(|samples| turn.apply(samples.as_chunks_mut().0));
-        }
-        Ok(recording)
+        Ok(Recording { format: array.into(), samples, stems })
     }
 
     fn events(
@@ -172,7 +171,7 @@ impl Renderer {
         library: &Library,
         events: &[Event],
         array: Array,
-        len_samples: usize,
+        plan: &Plan,
     ) -> Result<Vec<Quad>> {
         let clip = |event: &Event| {
             library.varied(library.index_of(&event.clip).expect("the plan fits the stage"), &event.variety)
@@ -186,7 +185,7 @@ impl Renderer {
             let own = remaining.split_off(..event.stops.len()).expect("a response for each stop");
             strands.extend(self::strands(event, clip, own, stage, array));
         }
-        Ok(self.convolver.mix(&strands, len_samples))
+        Ok(self.convolver.mix(&strands, plan.frames as usize * FRAME_SAMPLES, plan.turn))
     }
 }
 

@@ -26,6 +26,11 @@ fn labelled(path: &Path) -> Result<Labelled> {
     Table::read(path, [&["fname"], &["labels"], &["mids"]])
 }
 
+/// The Freesound id, also where a data frame has made `17.0` of it, or a person `17.wav`.
+fn clip_name(cell: &str) -> &str {
+    cell.strip_suffix(".0").or(cell.strip_suffix(".wav")).unwrap_or(cell)
+}
+
 fn items(cell: Option<&str>) -> impl Iterator<Item = &str> {
     cell.unwrap_or("").split(',').map(str::trim).filter(|item| !item.is_empty())
 }
@@ -40,7 +45,7 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
     for (table, [name, labels, mids]) in tables.iter().chain(&collections) {
         for row in table.rows() {
             name_by_mid.extend(items(row.get(*mids)).zip(items(row.get(*labels))));
-            mids_by_clip.entry(row.text(*name)?).or_default().extend(items(row.get(*mids)));
+            mids_by_clip.entry(clip_name(row.text(*name)?)).or_default().extend(items(row.get(*mids)));
         }
     }
     let vocabulary = name_by_mid.into_iter().map(|(mid, name)| (mid.to_owned(), name.to_owned())).collect();
@@ -60,7 +65,7 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
     for ((table, [name, ..]), path) in tables.iter().zip(&download.tables) {
         let split_column = table.column(&["split"])?;
         for row in table.rows() {
-            let (name, stated) = (row.text(*name)?, row.get(split_column).map(split_name));
+            let (name, stated) = (clip_name(row.text(*name)?), row.get(split_column).map(split_name));
             // People merge and filter the two tables, so the folder that the audio came in counts too.
             let is_eval_audio = audio
                 .get(name)
