@@ -4,11 +4,8 @@ use std::ops::Range;
 
 use ndarray::{ArrayViewMut2, ArrayViewMut3, ArrayViewMut4};
 use seldgen_core::approx::smaller;
-use seldgen_core::{Error, FRAME_SAMPLES, Result, simd};
-use seldgen_features::{HOP_SAMPLES, Kind, Standardiser, Targets};
-
-/// Frames of features in one label frame.
-const FRAMES_PER_LABEL: usize = FRAME_SAMPLES / HOP_SAMPLES;
+use seldgen_core::{Error, Result, simd};
+use seldgen_features::{FRAMES_PER_LABEL, Kind, Standardiser, Targets};
 
 /// What the numbers of an example mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

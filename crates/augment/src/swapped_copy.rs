@@ -119,10 +119,7 @@ impl SwappedCopy {
             (unlabelled > 0)
                 .then(|| format!("left out {} without labels", names::count(unlabelled, "audio file"))),
         );
-        if let Some(swapped) = recordings
-            .iter()
-            .find(|it| it.stem.rsplit_once("_swap").is_some_and(|(_, number)| number.parse::<u8>().is_ok()))
-        {
+        if let Some(swapped) = recordings.iter().find(|it| corpus::unswapped(&it.stem) != it.stem) {
             return Err(Error::input(
                 &swapped.label_file,
                 "is a swapped copy already, so swapping it would only repeat the others",
@@ -195,9 +192,7 @@ impl SwappedCopy {
     }
 
     fn write_swaps(&self, staging: &Staging, recording: &Recording) -> Result<()> {
-        let stem = |number: usize| {
-            if number == 0 { recording.stem.clone() } else { format!("{}_swap{number:02}", recording.stem) }
-        };
+        let stem = |number: usize| corpus::swapped(&recording.stem, number);
         let label_file =
             |number: usize| recording.subset.label_folder(Format::Foa).join(stem(number) + ".csv");
         // The labels are written last, so they show that a recording is done.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::labels::Label;
 use crate::{Error, FORMAT_VERSION, Result, check_format_version, files, names};
 
 /// One class of a [`ClassSet`].
@@ -204,6 +205,20 @@ impl ClassSet {
         let mut parents = Self::starss().file.parents;
         parents.extend(self.file.parents.clone());
         parents
+    }
+
+    /// Refuses the labels of `file` if one has a class beyond the list, which means that the list is not theirs.
+    pub fn require_listed(&self, labels: &[Label], file: &Path) -> Result<()> {
+        let count = self.classes().len();
+        labels.iter().find(|label| label.class as usize >= count).map_or(Ok(()), |label| {
+            Err(Error::input(
+                file,
+                format!(
+                    "has class {}, but the list has {count} classes: give it with --classes",
+                    label.class
+                ),
+            ))
+        })
     }
 
     /// Whether every index means the same in both lists.

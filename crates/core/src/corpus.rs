@@ -16,6 +16,18 @@ pub fn fold_of(stem: &str) -> Option<u32> {
     rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
 }
 
+/// The stem of a recording's copy with the swap of this number. Swap 0 is the recording itself.
+pub fn swapped(stem: &str, number: usize) -> String {
+    if number == 0 { stem.into() } else { format!("{stem}_swap{number:02}") }
+}
+
+/// The stem of the recording that one is a swapped copy of, or else its own.
+pub fn unswapped(stem: &str) -> &str {
+    stem.rsplit_once("_swap")
+        .filter(|(_, number)| number.len() == 2 && number.parse::<u8>().is_ok())
+        .map_or(stem, |(original, _)| original)
+}
+
 /// The format that a folder's name says it holds: `foa_dev`, `mic_eval`, or plain `foa`.
 fn format_of(folder: &str) -> Option<Format> {
     let folder = folder.to_lowercase();

@@ -19,7 +19,12 @@ impl Seed {
 
     /// The child for a purpose.
     pub fn named(self, name: &str) -> Self {
-        self.child(b'n', name.as_bytes())
+        self.with_bytes(name.as_bytes())
+    }
+
+    /// The child for any content.
+    pub fn with_bytes(self, bytes: &[u8]) -> Self {
+        self.child(b'n', bytes)
     }
 
     /// The child for an index.

@@ -18,5 +18,5 @@ pub use files::{Extraction, read_audio};
 pub use kind::{CAPSULE_PAIRS, Kind, salsa};
 pub use mel::filterbank;
 pub use standardise::{Moments, Standardiser};
-pub use stft::HOP_SAMPLES;
+pub use stft::{FRAMES_PER_LABEL, HOP_SAMPLES};
 pub use targets::{Form, Targets};

@@ -20,6 +20,21 @@ impl Moments {
         Self { frames: 0, sums: zeros.clone(), squares: zeros }
     }
 
+    /// From the array that [`Self::to_array`] gives; `None` if it is not one.
+    pub fn from_array(all: ArrayView3<f64>) -> Option<Self> {
+        let part = |index: usize| all.index_axis(Axis(0), index).to_owned();
+        all.first().filter(|_| all.dim().0 == 3).map(|&frames| Self {
+            frames: frames as u64,
+            sums: part(1),
+            squares: part(2),
+        })
+    }
+
+    /// An array of [3, channel, bin]: the sums of the values to the powers 0, 1 and 2.
+    pub fn to_array(&self) -> Array3<f64> {
+        ndarray::stack![Axis(0), self.sums.mapv(|_| self.frames as f64), self.sums, self.squares]
+    }
+
     /// Adds the frames of a recording.
     pub fn add(&mut self, features: ArrayView3<f32>) {
         self.frames += features.len_of(Axis(1)) as u64;

@@ -12,6 +12,8 @@ use seldgen_core::simd::Aligned;
 
 /// Samples from one frame to the next: 20 ms.
 pub const HOP_SAMPLES: usize = 480;
+/// Frames of features in one label frame.
+pub const FRAMES_PER_LABEL: usize = seldgen_core::FRAME_SAMPLES / HOP_SAMPLES;
 const WINDOW_SAMPLES: usize = 960;
 pub(crate) const FFT_SAMPLES: usize = 1024;
 const HALF: usize = FFT_SAMPLES / 2;

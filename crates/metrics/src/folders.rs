@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::corpus::{self, ByStem};
-use seldgen_core::labels::{Columns, Label, LabelFile};
+use seldgen_core::labels::{Columns, LabelFile};
 use seldgen_core::layout::SubsetPaths;
 use seldgen_core::{Error, Result, names};
 
@@ -186,16 +186,7 @@ fn count(
     let reference = LabelFile::read(pair.reference, None, classes)?.into_labels()?;
     let predicted = prediction.map(LabelFile::into_labels).transpose()?.unwrap_or_default();
     let class_count = classes.classes().len();
-    let is_unlisted = |label: &&Label| label.class as usize >= class_count;
-    if let Some(label) = reference.iter().find(is_unlisted) {
-        return Err(Error::input(
-            pair.reference,
-            format!(
-                "has class {}, but the list has {class_count} classes: give it with --classes",
-                label.class
-            ),
-        ));
-    }
+    classes.require_listed(&reference, pair.reference)?;
     for (path, labels) in
         [(pair.reference, &reference), (pair.prediction.unwrap_or(pair.reference), &predicted)]
     {
@@ -221,7 +212,7 @@ fn count(
         && predicted.iter().all(|label| label.distance_m == Some(0.0));
     let remarks = [
         (
-            predicted.iter().any(|label| is_unlisted(&label)),
+            predicted.iter().any(|label| label.class as usize >= class_count),
             "predictions of classes beyond the list are ignored",
         ),
         (

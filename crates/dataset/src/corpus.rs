@@ -1,0 +1,157 @@
+//! The labelled recordings of one or more datasets.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use seldgen_core::channels::Array;
+use seldgen_core::classes::ClassSet;
+use seldgen_core::labels::{Label, LabelFile};
+use seldgen_core::layout::SubsetPaths;
+use seldgen_core::seed::Seed;
+use seldgen_core::{AtPath, Error, Result, corpus, names};
+
+/// One audio file with its labels.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    /// The index of its dataset. Stems are unique only within one.
+    pub dataset: usize,
+    /// The name of its files.
+    pub stem: String,
+    /// Its audio.
+    pub audio: PathBuf,
+    /// Its labels, in file order.
+    pub labels: Vec<Label>,
+    /// Whether seldgen generated it.
+    pub is_generated: bool,
+    /// Follows from the audio file's size and some of its bytes, not from where it lies.
+    pub fingerprint: u64,
+}
+
+impl Recording {
+    /// The fold in its name.
+    pub fn fold(&self) -> Option<u32> {
+        corpus::fold_of(&self.stem)
+    }
+
+    /// The room in its name.
+    pub fn room(&self) -> Option<u32> {
+        names::words(&self.stem).find_map(|word| word.strip_prefix("room")?.parse().ok())
+    }
+}
+
+/// Recordings with one list of classes.
+#[derive(Clone, Debug)]
+pub struct Corpus {
+    /// The classes.
+    pub classes: ClassSet,
+    /// By dataset, then by stem.
+    pub recordings: Vec<Recording>,
+    /// What the user should know.
+    pub notices: Vec<String>,
+}
+
+struct Listed {
+    dataset: usize,
+    stem: String,
+    audio: PathBuf,
+    label_file: PathBuf,
+    is_generated: bool,
+}
+
+impl Corpus {
+    /// Reads the labels, and finds one array's audio. `classes` are those of the subsets that record none; without
+    /// them, such subsets have STARSS's.
+    pub fn open(datasets: &[PathBuf], array: Array, classes: Option<&ClassSet>) -> Result<Self> {
+        let (mut listed, mut notices, mut subsets) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for (dataset, root) in datasets.iter().enumerate() {
+            let mut audio = corpus::audio_files(std::slice::from_ref(root), array)?;
+            for (stem, label_file) in corpus::label_files(root)? {
+                let audio = audio.remove(&stem).ok_or_else(|| {
+                    Error::input(&label_file, format!("has no {array} audio of the same name"))
+                })?;
+                let folder = label_file.parent().unwrap_or(root).to_owned();
+                let subset = subsets.entry(folder).or_insert_with(|| corpus::subset_of(&label_file));
+                listed.push(Listed {
+                    dataset,
+                    stem,
+                    audio,
+                    label_file,
+                    is_generated: subset.as_ref().is_some_and(SubsetPaths::is_generated),
+                });
+            }
+            if !audio.is_empty() {
+                notices.push(format!(
+                    "{}: left out {} without labels",
+                    root.display(),
+                    names::count(audio.len(), "audio file")
+                ));
+            }
+        }
+        let classes = common_classes(&subsets, classes)?;
+        let recordings: Vec<_> = listed.into_par_iter().map(|listed| read(listed, &classes)).collect();
+        let recordings = recordings.into_iter().collect::<Result<Vec<_>>>()?;
+        refuse_repeats(&recordings)?;
+        Ok(Self { classes, recordings, notices })
+    }
+}
+
+fn common_classes(
+    subsets: &BTreeMap<PathBuf, Option<SubsetPaths>>,
+    given: Option<&ClassSet>,
+) -> Result<ClassSet> {
+    let mut common: Option<(&Path, ClassSet)> = None;
+    for (folder, subset) in subsets {
+        let own = match subset.as_ref().map(SubsetPaths::classes).filter(|path| path.exists()) {
+            Some(recorded) => ClassSet::read(&recorded)?,
+            None => given.cloned().unwrap_or_else(ClassSet::starss),
+        };
+        let (first, classes) = common.get_or_insert((folder, own.clone()));
+        if !classes.agrees_with(&own) {
+            let [ours, theirs] = [&own, classes].map(|classes| names::list(classes.names()));
+            return Err(Error::input(
+                folder,
+                format!("has the classes {ours}, but {} has {theirs}", first.display()),
+            ));
+        }
+    }
+    common.map(|(_, classes)| classes).ok_or_else(|| Error::Setting("no dataset is given".into()))
+}
+
+fn read(
+    Listed { dataset, stem, audio, label_file, is_generated }: Listed,
+    classes: &ClassSet,
+) -> Result<Recording> {
+    let labels = LabelFile::read(&label_file, None, classes)?.into_labels()?;
+    classes.require_listed(&labels, &label_file)?;
+    Ok(Recording { dataset, stem, labels, is_generated, fingerprint: fingerprint(&audio).at(&audio)?, audio })
+}
+
+/// Reading every byte of a large dataset at each start would take minutes.
+fn fingerprint(path: &Path) -> io::Result<u64> {
+    const PLACES: u64 = 8;
+    let mut file = File::open(path)?;
+    let (len, mut bytes) = (file.metadata()?.len(), Vec::new());
+    for place in 0..PLACES {
+        file.seek(SeekFrom::Start(len / PLACES * place))?;
+        file.by_ref().take(4096).read_to_end(&mut bytes)?;
+    }
+    Ok(Seed::new(len).with_bytes(&bytes).digest())
+}
+
+/// A recording that is there twice, as when STARSS22 is given beside STARSS23, could be trained and validated on.
+fn refuse_repeats(recordings: &[Recording]) -> Result<()> {
+    let mut by_fingerprint = HashMap::<u64, Vec<&Path>>::new();
+    for Recording { audio, fingerprint, .. } in recordings {
+        let alike = by_fingerprint.entry(*fingerprint).or_default();
+        for other in &*alike {
+            if fs::read(other).at(other)? == fs::read(audio).at(audio)? {
+                return Err(Error::input(audio, format!("is the same recording as {}", other.display())));
+            }
+        }
+        alike.push(audio);
+    }
+    Ok(())
+}
