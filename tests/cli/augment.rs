@@ -48,6 +48,8 @@ fn a_stopped_copy_goes_on_and_nothing_else_is_written_over() {
         .filter(|name| name.contains("mix00002") && name.contains("swap07"))
         .for_each(|name| fs::remove_file(studio.path("copy").join(name)).unwrap());
     studio.run("augment out --out copy");
+    fs::remove_dir_all(studio.path("copy/foa_dev")).unwrap();
+    studio.run("augment out --out copy");
     assert!(studio.tree("copy") == whole);
 
     studio.refuses("augment out --out copy --swaps 16", 1, &["something other than this copy"]);

@@ -40,7 +40,8 @@ struct Recording {
 
 impl Recording {
     fn is_test(&self) -> bool {
-        corpus::fold_of(&self.stem) == Some(TEST_FOLD.into()) || self.subset.subset.starts_with("dev-test")
+        corpus::fold_of(&self.stem) == Some(TEST_FOLD.into())
+            || ["dev-test", "dev-val"].iter().any(|start| self.subset.subset.starts_with(start))
     }
 
     fn labels(&self) -> Result<Vec<Label>> {
@@ -93,16 +94,17 @@ impl SwappedCopy {
         }
 
         let (mut recordings, mut hash) = (Vec::new(), Seed::new(0));
-        for (stem, label_file) in corpus::label_files(dataset)? {
+        let is_evaluation = |path: &Path| files::parts_below(dataset, path)[0].ends_with("_eval");
+        for (stem, label_file) in
+            corpus::label_files(dataset)?.into_iter().filter(|(_, path)| !is_evaluation(path))
+        {
             let own: Vec<_> =
                 audio.iter_mut().filter_map(|(&array, files)| Some((array, files.remove(&stem)?))).collect();
             if own.is_empty() {
                 return Err(Error::input(&label_file, "has no audio file of the same name"));
             }
             for path in own.iter().map(|(_, path)| path).chain([&label_file]) {
-                hash = hash
-                    .named(&files::parts_below(dataset, path).join("/"))
-                    .at(path.metadata().at(path)?.len());
+                hash = hash.named(&files::parts_below(dataset, path).join("/")).at(files::fingerprint(path)?);
             }
             let folder = label_file.parent().map(files::name).filter(|name| !name.starts_with("metadata"));
             let recording = Recording {
@@ -115,10 +117,12 @@ impl SwappedCopy {
             recordings.push(recording);
         }
         let unlabelled: usize = audio.values().map(BTreeMap::len).sum();
-        notices.extend(
-            (unlabelled > 0)
-                .then(|| format!("left out {} without labels", names::count(unlabelled, "audio file"))),
-        );
+        notices.extend((unlabelled > 0).then(|| {
+            format!(
+                "left out {} of the evaluation set, or without labels",
+                names::count(unlabelled, "audio file")
+            )
+        }));
         if let Some(swapped) = recordings.iter().find(|it| corpus::unswapped(&it.stem) != it.stem) {
             return Err(Error::input(
                 &swapped.label_file,
@@ -195,8 +199,12 @@ impl SwappedCopy {
         let stem = |number: usize| corpus::swapped(&recording.stem, number);
         let label_file =
             |number: usize| recording.subset.label_folder(Format::Foa).join(stem(number) + ".csv");
-        // The labels are written last, so they show that a recording is done.
-        if (0..self.swaps.len()).all(|number| label_file(number).exists()) {
+        let audio_file = |array: Array, number: usize| {
+            recording.subset.audio_folder(array.into()).join(stem(number) + ".wav")
+        };
+        let has_audio =
+            |number: usize| recording.audio.iter().all(|&(array, _)| audio_file(array, number).exists());
+        if (0..self.swaps.len()).all(|number| label_file(number).exists() && has_audio(number)) {
             return Ok(());
         }
         for (array, path) in &recording.audio {
@@ -215,9 +223,10 @@ impl SwappedCopy {
                         .zip(d)
                         .map(|(((a, b), c), d)| [a * gain_a, b * gain_b, c * gain_c, d * gain_d]),
                 );
-                let target = recording.subset.audio_folder((*array).into()).join(stem(number) + ".wav");
-                staging
-                    .write_with(&target, |file| write_wav(file, quads.as_flattened(), 4, Encoding::Pcm16))?;
+
+                staging.write_with(&audio_file(*array, number), |file| {
+                    write_wav(file, quads.as_flattened(), 4, Encoding::Pcm16)
+                })?;
             }
         }
         let original = recording.labels()?;

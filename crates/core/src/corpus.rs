@@ -51,8 +51,14 @@ pub fn audio_files(sources: &[PathBuf], array: Array) -> Result<ByStem> {
         let is_folder = source.metadata().at(source)?.is_dir();
         let own_folders = files::parts_below(Path::new(""), &std::path::absolute(source).at(source)?);
         // A plain `mic` further up may mean anything, but the names of DCASE's folders do not.
-        if let Some(folder) =
-            own_folders.iter().rev().take(3).find(|folder| folder.contains('_') && is_other(folder))
+        let nearest = own_folders.iter().rev().nth(usize::from(!is_folder));
+        if let Some(folder) = own_folders
+            .iter()
+            .rev()
+            .take(3)
+            .filter(|folder| folder.contains('_'))
+            .chain(nearest)
+            .find(|folder| is_other(folder))
         {
             return Err(Error::input(source, format!("lies in {folder}, but {array} audio is needed")));
         }

@@ -44,11 +44,6 @@ impl Direction {
         length.is_normal().then(|| Self(vector.map(|part| part / length)))
     }
 
-    /// The azimuth and elevation of a vector of any length; both 0 if it is zero.
-    pub fn angles_deg(vector: Vector) -> (f64, f64) {
-        (Self(vector).azimuth_deg(), Self(vector).elevation_deg())
-    }
-
     /// The Cartesian coordinates.
     pub fn xyz(self) -> Vector {
         self.0

@@ -2,12 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
+use crate::seed::Seed;
 use crate::{AtPath, Error, Result};
 
 /// Every file below `root`, sorted by name. Links are followed; hidden files and the litter that archives
@@ -93,6 +94,18 @@ pub fn read_text(path: &Path) -> Result<String> {
         Error::at_line(path, line as u64, "is not UTF-8 text: save it as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A number that follows from a file's size and some of its bytes. Reading all of a large dataset would take minutes.
+pub fn fingerprint(path: &Path) -> Result<u64> {
+    const PLACES: u64 = 8;
+    let mut file = fs::File::open(path).at(path)?;
+    let (len, mut bytes) = (file.metadata().at(path)?.len(), Vec::new());
+    for place in 0..PLACES {
+        file.seek(SeekFrom::Start(len / PLACES * place)).at(path)?;
+        file.by_ref().take(4096).read_to_end(&mut bytes).at(path)?;
+    }
+    Ok(Seed::new(len).with_bytes(&bytes).digest())
 }
 
 /// Reads a TOML file into a type.

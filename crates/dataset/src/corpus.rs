@@ -1,8 +1,7 @@
 //! The labelled recordings of one or more datasets.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -10,8 +9,7 @@ use seldgen_core::channels::Array;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::{Label, LabelFile};
 use seldgen_core::layout::SubsetPaths;
-use seldgen_core::seed::Seed;
-use seldgen_core::{AtPath, Error, Result, corpus, names};
+use seldgen_core::{AtPath, Error, Result, corpus, files, names};
 
 /// One audio file with its labels.
 #[derive(Clone, Debug)]
@@ -126,19 +124,7 @@ fn read(
 ) -> Result<Recording> {
     let labels = LabelFile::read(&label_file, None, classes)?.into_labels()?;
     classes.require_listed(&labels, &label_file)?;
-    Ok(Recording { dataset, stem, labels, is_generated, fingerprint: fingerprint(&audio).at(&audio)?, audio })
-}
-
-/// Reading every byte of a large dataset at each start would take minutes.
-fn fingerprint(path: &Path) -> io::Result<u64> {
-    const PLACES: u64 = 8;
-    let mut file = File::open(path)?;
-    let (len, mut bytes) = (file.metadata()?.len(), Vec::new());
-    for place in 0..PLACES {
-        file.seek(SeekFrom::Start(len / PLACES * place))?;
-        file.by_ref().take(4096).read_to_end(&mut bytes)?;
-    }
-    Ok(Seed::new(len).with_bytes(&bytes).digest())
+    Ok(Recording { dataset, stem, labels, is_generated, fingerprint: files::fingerprint(&audio)?, audio })
 }
 
 /// A recording that is there twice, as when STARSS22 is given beside STARSS23, could be trained and validated on.

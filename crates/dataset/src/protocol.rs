@@ -109,7 +109,7 @@ fn held_out(recordings: &[Recording], roles: &[Role], share: f64) -> Vec<usize> 
             .for_each(|&index| groups.entry(key(&recordings[index]).digest()).or_default().push(index));
         groups.into_values().collect::<Vec<_>>()
     };
-    let mut groups = grouped(&|it| Seed::new(it.room().map_or(u64::MAX, u64::from)));
+    let mut groups = grouped(&|it| Seed::new(0).at(it.room().map_or(u64::MAX, u64::from)));
     if groups.len() < MIN_ROOMS {
         groups = grouped(&|it| Seed::new(it.dataset as u64).named(corpus::unswapped(&it.stem)));
     }

@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use ndarray::{ArrayView1, ArrayView2};
-use seldgen_core::direction::Direction;
-use seldgen_core::labels::Label;
+use seldgen_core::labels::{self, Label};
 
 use crate::targets::{Form, TRACKS, Targets};
 
@@ -28,7 +27,7 @@ pub struct Detection {
 
 impl From<Detection> for Label {
     fn from(Detection { frame, class, xyz, distance_m }: Detection) -> Self {
-        let (azimuth_deg, elevation_deg) = Direction::angles_deg(xyz.map(f64::from));
+        let (azimuth_deg, elevation_deg) = labels::angles_deg(xyz.map(f64::from));
         Self { frame, class, source: 0, azimuth_deg, elevation_deg, distance_m: distance_m.map(f64::from) }
     }
 }

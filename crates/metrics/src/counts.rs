@@ -1,5 +1,8 @@
 //! Matching predictions with references, and counting the outcomes.
 
+use std::f64::consts::PI;
+
+use seldgen_core::direction::dot;
 use seldgen_core::labels::Label;
 
 const MAX_ANGLE_DEG: f64 = 20.0;
@@ -25,15 +28,22 @@ impl Rule {
     }
 
     fn angle_deg(self, a: &Label, b: &Label) -> f64 {
-        // Whole degrees can be exactly 20° apart, so each rounding is the official code's.
-        let radians = |degrees: f64| degrees * std::f64::consts::PI / 180.0;
-        let ((sin_a, cos_a), (sin_b, cos_b)) =
-            (radians(a.elevation_deg).sin_cos(), radians(b.elevation_deg).sin_cos());
-        let cosine =
-            sin_a * sin_b + cos_a * cos_b * (radians(a.azimuth_deg) - radians(b.azimuth_deg)).abs().cos();
-        // In 2024 each unit vector is divided by √(1 + 1e-10) first.
-        let cosine = if self == Self::Dcase2023 { cosine } else { cosine / (1.0 + 1e-10) };
-        cosine.clamp(-1.0, 1.0).acos() * 180.0 / std::f64::consts::PI
+        // Whole degrees can be exactly 20° apart, or tie, so each rounding is the official code's.
+        let radians = |degrees: f64| degrees * PI / 180.0;
+        let cosine = if self == Self::Dcase2023 {
+            let ((sin_a, cos_a), (sin_b, cos_b)) =
+                (radians(a.elevation_deg).sin_cos(), radians(b.elevation_deg).sin_cos());
+            sin_a * sin_b + cos_a * cos_b * (radians(a.azimuth_deg) - radians(b.azimuth_deg)).abs().cos()
+        } else {
+            let vector = |label: &Label| {
+                let ((sine, cosine), (up, across)) =
+                    (radians(label.azimuth_deg).sin_cos(), radians(label.elevation_deg).sin_cos());
+                let xyz = [cosine * across, sine * across, up];
+                xyz.map(|part| part / (dot(xyz, xyz) + 1e-10).sqrt())
+            };
+            dot(vector(a), vector(b))
+        };
+        cosine.clamp(-1.0, 1.0).acos() * 180.0 / PI
     }
 }
 

@@ -16,6 +16,9 @@ use crate::report::Report;
 /// More sources of one class in one frame than any system gives. Matching them takes cubic time.
 const MAX_ROWS_PER_FRAME_AND_CLASS: usize = 100;
 
+/// The official scorer ignores predictions of unlisted classes. Many of them mean that the file is misread.
+const MAX_STRAY_ROWS: usize = 10;
+
 /// What to do about a reference without a prediction, in a fold that other predictions are of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Missing {
@@ -187,6 +190,14 @@ fn count(
     let predicted = prediction.map(LabelFile::into_labels).transpose()?.unwrap_or_default();
     let class_count = classes.classes().len();
     classes.require_listed(&reference, pair.reference)?;
+    let unlisted = predicted.iter().filter(|label| label.class as usize >= class_count).count();
+    if let Some(path) = pair.prediction.filter(|_| unlisted > MAX_STRAY_ROWS.max(predicted.len() / 2)) {
+        let advice = "If it has a row counter, say so with --pred-columns; else check --classes";
+        return Err(Error::input(
+            path,
+            format!("most of its rows have classes beyond the {class_count} listed. {advice}"),
+        ));
+    }
     for (path, labels) in
         [(pair.reference, &reference), (pair.prediction.unwrap_or(pair.reference), &predicted)]
     {
@@ -211,10 +222,7 @@ fn count(
         && !predicted.is_empty()
         && predicted.iter().all(|label| label.distance_m == Some(0.0));
     let remarks = [
-        (
-            predicted.iter().any(|label| label.class as usize >= class_count),
-            "predictions of classes beyond the list are ignored",
-        ),
+        (unlisted > 0, "predictions of classes beyond the list are ignored"),
         (
             reference.is_empty() && !predicted.is_empty(),
             "the reference is empty, so by the official rule no false alarm counts",

@@ -4,6 +4,7 @@ mod pcm;
 mod read;
 mod resample;
 mod wav;
+mod wide;
 
 use std::path::Path;
 
@@ -21,7 +22,7 @@ pub fn interleave([a, b, c, d]: [&[f32]; 4]) -> Vec<crate::channels::Quad> {
 pub fn is_audio(path: &Path) -> bool {
     const EXTENSIONS: &[&str] = &[
         "wav", "wave", "amb", "flac", "ogg", "oga", "mp3", "aac", "m4a", "mp4", "aif", "aiff", "mka", "opus",
-        "webm", "wma",
+        "webm", "wma", "w64", "rf64", "caf",
     ];
     crate::files::has_extension(path, EXTENSIONS)
 }

@@ -11,7 +11,7 @@ use symphonia::core::formats::{FormatReader, SeekMode, SeekTo, TrackType};
 use symphonia::core::io::MediaSourceStream;
 use symphonia::core::units::Timestamp;
 
-use super::pcm;
+use super::{pcm, wide};
 use crate::channels::Quad;
 use crate::{AtPath, Error, Result, files, simd};
 
@@ -30,6 +30,16 @@ pub struct Audio {
 }
 
 impl Audio {
+    fn checked(self, path: &Path) -> Result<Self> {
+        if self.channels.first().is_none_or(Vec::is_empty) {
+            Err(Error::input(path, "has no samples"))
+        } else if !self.peak.is_finite() {
+            Err(Error::input(path, "has NaN or infinite samples"))
+        } else {
+            Ok(self)
+        }
+    }
+
     /// The channels with these indices, sample by sample.
     pub fn quads(&self, indices: [usize; 4]) -> Vec<Quad> {
         super::interleave(indices.map(|index| &self.channels[index][..]))
@@ -38,9 +48,19 @@ impl Audio {
 
 /// Decodes a whole file, and refuses one that is longer than `limit_s`.
 pub fn read(path: &Path, limit_s: f64) -> Result<Audio> {
+    let too_long = || Error::input(path, format!("is longer than the limit of {limit_s} s"));
+    if let Some(reader) = wide::open(path) {
+        let rate_hz = check_rate(path, reader.spec().sample_rate.into())?;
+        if f64::from(reader.duration()) > limit_s * f64::from(rate_hz) {
+            return Err(too_long());
+        }
+        let channels = wide::decode(reader)
+            .map_err(|error| Error::input(path, format!("cannot be decoded ({error})")))?;
+        let peak = channels.iter().map(|channel| simd::peak(channel)).max_by(f32::total_cmp).unwrap_or(0.0);
+        return Audio { channels, rate_hz, peak }.checked(path);
+    }
     let mut reader = Reader::open(path)?;
     let limit = (limit_s * f64::from(reader.rate_hz)) as usize;
-    let too_long = || Error::input(path, format!("is longer than the limit of {limit_s} s"));
     if reader.len_samples.is_some_and(|len| len > limit as u64) {
         return Err(too_long());
     }
@@ -69,7 +89,12 @@ impl Reader {
         let stream = MediaSourceStream::new(Box::new(File::open(path).at(path)?), Default::default());
         let container = symphonia::default::get_probe()
             .probe(&Hint::new(), stream, Default::default(), Default::default())
-            .map_err(|error| undecodable(path, error))?;
+            .map_err(|error| {
+                Error::input(
+                    path,
+                    format!("is not in a known audio format, or its header is damaged ({error})"),
+                )
+            })?;
         let no_audio = || Error::input(path, "has no audio track");
         let track = container.default_track(TrackType::Audio).ok_or_else(no_audio)?;
         let parameters = track.codec_params.as_ref().and_then(|all| all.audio()).ok_or_else(no_audio)?;
@@ -110,14 +135,8 @@ impl Reader {
     pub fn read(&mut self, start: u64, count: usize) -> Result<Audio> {
         let (mut channels, peak) =
             self.decode(start, count).map_err(|error| undecodable(&self.path, error))?;
-        if channels.first().is_none_or(Vec::is_empty) {
-            return Err(Error::input(&self.path, "has no samples"));
-        }
-        if !peak.is_finite() {
-            return Err(Error::input(&self.path, "has NaN or infinite samples"));
-        }
         channels.iter_mut().for_each(|channel| channel.truncate(count));
-        Ok(Audio { channels, rate_hz: self.rate_hz, peak })
+        Audio { channels, rate_hz: self.rate_hz, peak }.checked(&self.path)
     }
 
     fn decode(&mut self, start: u64, count: usize) -> Result<(Vec<Vec<f32>>, f32), CodecError> {
@@ -204,6 +223,30 @@ mod tests {
         let audio = Reader::open(&ramp_file(folder.path())).unwrap().read(5001, 2).unwrap();
         let step = 2f32.powi(-23);
         assert_eq!(audio.channels, [[5001.0 * step, 5002.0 * step], [-5001.0 * step, -5002.0 * step]]);
+    }
+
+    #[test]
+    fn every_channel_count_and_sample_type_gives_its_own_samples() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("many.wav");
+        for (channels, bits_per_sample) in
+            [1, 2, 3, 4, 16, 25, 32, 36].into_iter().flat_map(|count| [(count, 16), (count, 24)])
+        {
+            let spec = hound::WavSpec {
+                channels,
+                sample_rate: 8000,
+                bits_per_sample,
+                sample_format: hound::SampleFormat::Int,
+            };
+            let mut writer = hound::WavWriter::create(&path, spec).unwrap();
+            (0..5 * i32::from(channels))
+                .for_each(|n| writer.write_sample(-n << (bits_per_sample - 16)).unwrap());
+            writer.finalize().unwrap();
+            let expected = |channel: u16| {
+                (0..5).map(|n| -f32::from(n * channels + channel) / 32768.0).collect::<Vec<_>>()
+            };
+            assert_eq!(read(&path, 1.0).unwrap().channels, (0..channels).map(expected).collect::<Vec<_>>());
+        }
     }
 
     #[test]

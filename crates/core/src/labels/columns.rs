@@ -4,12 +4,15 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Label;
-use crate::direction::Direction;
 use crate::names;
 
 /// Over a day, which keeps what is allocated for each frame within reason.
 const MAX_FRAME: f64 = 1_000_000.0;
-/// No room has a source further off than this in metres, or all of them nearer than this in centimetres.
+/// Networks give vectors of about unit length, and angles in degrees do not stay that small.
+const USUAL_VECTOR_PART: f64 = 2.0;
+/// Up to here, fractional values may be either.
+const MAX_VECTOR_PART: f64 = 10.0;
+/// No room has most sources further off than this in metres, or nearer than this in centimetres.
 const METRES_OR_CENTIMETRES: f64 = 30.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +25,7 @@ enum Column {
     X,
     Y,
     Z,
-    /// In centimetres if any value is above [`METRES_OR_CENTIMETRES`], else in metres.
+    /// In centimetres if most values are above [`METRES_OR_CENTIMETRES`], else in metres.
     Distance,
     DistanceM,
     DistanceCm,
@@ -32,9 +35,9 @@ enum Column {
 use Column::*;
 
 const NAMES: [(Column, &[&str]); 12] = [
-    (Frame, &["frame", "frame_index", "frame_number"]),
-    (Class, &["class", "class_index", "class_id"]),
-    (Source, &["source", "track", "source_index", "source_id", "track_id"]),
+    (Frame, &["frame", "frame_index", "frame_idx", "frame_number"]),
+    (Class, &["class", "class_index", "class_idx", "class_id"]),
+    (Source, &["source", "track", "source_index", "source_idx", "source_id", "track_id"]),
     (Azimuth, &["azimuth", "az", "azi", "azimuth_deg"]),
     (Elevation, &["elevation", "el", "ele", "elevation_deg"]),
     (X, &["x"]),
@@ -112,7 +115,7 @@ impl Columns {
     pub(super) fn from_header<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Result<Self, String>> {
         let columns: Vec<Column> =
             cells.map(|cell| column_named(cell.trim_start_matches('#')).unwrap_or(Ignored)).collect();
-        (columns.contains(&Frame) && columns.contains(&Class)).then(|| Self::checked(columns))
+        (columns.iter().filter(|&&column| column != Ignored).count() >= 2).then(|| Self::checked(columns))
     }
 
     pub(super) fn width(&self) -> usize {
@@ -138,10 +141,14 @@ impl Columns {
         let rows = || values.chunks(width);
         let possible: Vec<Self> = forms
             .iter()
-            .filter(|form| rows().all(|row| form.fault(row).is_none() && form.is_short(row)))
+            .filter(|form| {
+                rows().all(|row| form.fault(row).is_none() && form.is_within(row, MAX_VECTOR_PART))
+            })
             .cloned()
             .collect();
-        let rivals_a_vector = possible.iter().any(|form| form.at(X).is_some());
+        let rivals_a_vector = possible
+            .iter()
+            .any(|form| form.at(X).is_some() && rows().all(|row| form.is_within(row, USUAL_VECTOR_PART)));
         let likely: Vec<Self> = possible
             .iter()
             .filter(|form| possible.len() > 1 && rows().all(|row| form.is_likely(row, rivals_a_vector)))
@@ -150,9 +157,9 @@ impl Columns {
         [likely, possible].into_iter().find(|forms| !forms.is_empty()).unwrap_or_else(|| forms[..1].to_vec())
     }
 
-    /// Networks give vectors of about unit length, and angles in degrees do not stay that small.
-    fn is_short(&self, row: &[f64]) -> bool {
-        self.0.iter().zip(row).all(|(column, value)| ![X, Y, Z].contains(column) || value.abs() <= 2.0)
+    /// Whether no part of its vector, if it has one, is beyond `limit`.
+    fn is_within(&self, row: &[f64], limit: f64) -> bool {
+        self.0.iter().zip(row).all(|(column, value)| ![X, Y, Z].contains(column) || value.abs() <= limit)
     }
 
     /// A distance of 0 is likelier an elevation, and a fraction of a degree likelier part of a vector.
@@ -187,7 +194,9 @@ impl Columns {
         let rows = || values.chunks(self.width());
         let is_in_cm = |at: usize| {
             self.0[at] == DistanceCm
-                || self.0[at] == Distance && rows().any(|row| row[at] > METRES_OR_CENTIMETRES)
+                || self.0[at] == Distance
+                    && 2 * rows().filter(|row| row[at] > METRES_OR_CENTIMETRES).count()
+                        > rows().filter(|row| row[at] > 0.0).count()
         };
         let distance = [Distance, DistanceM, DistanceCm]
             .into_iter()
@@ -199,7 +208,7 @@ impl Columns {
             let value = |at: Option<usize>| at.map_or(0.0, |at| row[at]);
             let (azimuth_deg, elevation_deg) = match azimuth.and(elevation) {
                 Some(_) => (value(azimuth), value(elevation)),
-                None => Direction::angles_deg([value(x), value(y), value(z)]),
+                None => super::angles_deg([value(x), value(y), value(z)]),
             };
             let (frame, class, source) = (value(frame) as u32, value(class) as u32, value(source) as u32);
             Label {

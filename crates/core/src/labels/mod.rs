@@ -3,11 +3,12 @@
 mod columns;
 mod read;
 
+use std::f64::consts::PI;
 use std::fmt::Write;
 
 pub use self::columns::Columns;
 pub use self::read::LabelFile;
-use crate::direction::Direction;
+use crate::direction::{Direction, Vector};
 
 /// One active source in one frame of 100 ms.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +25,12 @@ pub struct Label {
     pub elevation_deg: f64,
     /// From the microphone, if known.
     pub distance_m: Option<f64>,
+}
+
+/// The azimuth and elevation of a predicted vector of any length; both 0 if it is zero. Each rounding is the official
+/// scorer's, which decides a match that is exactly on the threshold.
+pub fn angles_deg([x, y, z]: Vector) -> (f64, f64) {
+    (y.atan2(x) * 180.0 / PI, z.atan2((x * x + y * y).sqrt()) * 180.0 / PI)
 }
 
 impl Label {

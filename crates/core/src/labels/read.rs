@@ -90,30 +90,39 @@ fn rows(path: &Path, text: &str, given: Option<&Columns>) -> Result<Content> {
     let last_row =
         text.lines().rfind(|line| line.contains(|letter: char| letter.is_ascii_alphanumeric())).unwrap_or("");
     let separator = [';', '\t'].into_iter().find(|&it| last_row.contains(it)).unwrap_or(',');
-    let (mut named, mut title_line, mut width) = (None, None, given.map(Columns::width));
-    let (mut lines, mut values) = (Vec::new(), Vec::new());
+    let (mut named, mut title_line, mut has_header, mut index_columns) = (None, None, false, 0);
+    let (mut lines, mut values, mut width) = (Vec::new(), Vec::new(), given.map(Columns::width));
     table::for_each_row(&text, separator, |line, cells| {
-        let filled = || cells.iter().filter(|cell| !cell.is_empty());
-        if lines.is_empty() && 2 * filled().filter_map(table::number).count() < filled().count().max(3) {
-            title_line = title_line.or(Some(line));
-            if let Some(header) = Columns::from_header(cells.iter()).filter(|_| given.is_none()) {
-                named =
-                    Some(header.map_err(|cause| Error::at_line(path, line, format!("the header {cause}")))?);
-                width = named.as_ref().map(Columns::width);
+        if lines.is_empty() && !has_header {
+            if let Some(count) = numbered_header(cells) {
+                (has_header, index_columns) = (true, count);
+                return Ok(());
+            } else if let Some(header) = Columns::from_header(cells.iter()) {
+                has_header = true;
+                if given.is_none() {
+                    named = Some(
+                        header.map_err(|cause| Error::at_line(path, line, format!("the header {cause}")))?,
+                    );
+                    width = named.as_ref().map(Columns::width);
+                }
+                return Ok(());
+            } else if cells.iter().filter_map(table::number).count() < 2 {
+                title_line = title_line.or(Some(line));
+                return Ok(());
             }
-            return Ok(());
         }
         // Spreadsheets pad rows with empty cells.
-        let own_width = cells.len() - cells.iter().rev().take_while(|cell| cell.is_empty()).count();
+        let own_width = (cells.len() - cells.iter().rev().take_while(|cell| cell.is_empty()).count())
+            .saturating_sub(index_columns);
         let width = *width.get_or_insert(own_width);
-        if own_width > width || cells.len() < width {
+        if own_width > width || cells.len() < index_columns + width {
             return Err(Error::at_line(
                 path,
                 line,
                 format!("has {}, not {width}", names::count(own_width, "column")),
             ));
         }
-        for (index, cell) in cells.iter().take(width).enumerate() {
+        for (index, cell) in cells.iter().skip(index_columns).take(width).enumerate() {
             let ignored =
                 given.or(named.as_ref()).is_some_and(|columns| columns.ignores(index)).then_some(0.0);
             let number = ignored.or_else(|| table::number(cell));
@@ -126,7 +135,7 @@ fn rows(path: &Path, text: &str, given: Option<&Columns>) -> Result<Content> {
     })?;
 
     let Some(width) = width.filter(|_| !lines.is_empty()) else {
-        return match title_line.filter(|_| named.is_none() && given.is_none()) {
+        return match title_line.filter(|_| !has_header) {
             Some(line) => Err(Error::at_line(
                 path,
                 line,
@@ -147,6 +156,14 @@ fn rows(path: &Path, text: &str, given: Option<&Columns>) -> Result<Content> {
     Ok(Content::Rows { lines, values, forms })
 }
 
+/// For the header that pandas gives unnamed columns, `0,1,2,…`, the number of index columns before them.
+fn numbered_header(cells: &csv::StringRecord) -> Option<usize> {
+    let index_columns = cells.iter().take_while(|cell| cell.is_empty()).count();
+    let counts_up =
+        cells.iter().skip(index_columns).enumerate().all(|(number, cell)| cell.parse() == Ok(number));
+    (counts_up && cells.len() >= index_columns + 4).then_some(index_columns)
+}
+
 /// The form of 2019: a row for each event, which is labelled in every frame that it touches.
 fn events(path: &Path, text: &str, classes: &ClassSet) -> Result<Vec<Label>> {
     const MAX_EVENT_END_S: f64 = 3600.0;
@@ -161,9 +178,9 @@ fn events(path: &Path, text: &str, classes: &ClassSet) -> Result<Vec<Label>> {
     let (distance, mut labels) = (table.column(&["dist", "distance"])?, Vec::new());
     for (row, source) in table.rows().zip(0..) {
         let name = row.text(name)?;
-        let class = classes
-            .index_of(name)
-            .ok_or_else(|| row.error(format!("`{name}` is not in the class list: give it with --classes")))?;
+        let class = classes.index_of(name).ok_or_else(|| {
+            row.error(format!("`{name}` is not among the classes, which `score` takes from --classes"))
+        })?;
         let start_s = row.number_within(start, 0.0, MAX_EVENT_END_S)?;
         let end_s = row.number_within(end, start_s, MAX_EVENT_END_S)?;
         let label = Label {
@@ -216,6 +233,13 @@ mod tests {
             ),
             ("\u{feff}My run;;\r\n\r\n3,0;1;2;\"-90\";45;2,5;\r\n;;;;;;\r\n", "3,1,2,-90,45,250\n"),
             (",Class,Frame,note,El,Az\n0,1,3,loud,45,-90", "3,1,0,-90,45\n"),
+            ("0,1,2,3,4,5\n3,1,0,0,-0.6,0.6", "3,1,0,-90,45\n"),
+            (",0,1,2,3\n0,3,1,-90,45", "3,1,0,-90,45\n"),
+            ("frame_idx,class_idx,el,az,a,b,c,d,e\n3,1,45,-90,a,b,c,d,e", "3,1,0,-90,45\n"),
+            (
+                "3,1,0,-90,45,2\n3,1,0,-90,45,31\n3,1,0,-90,45,2",
+                "3,1,0,-90,45,200\n3,1,0,-90,45,3100\n3,1,0,-90,45,200\n",
+            ),
             ("\n", ""),
         ];
         for (text, expected) in cases {
@@ -232,6 +256,7 @@ mod tests {
             predictions(&[ambiguous], Some("frame,class,az,el,distance_m")).unwrap()[0],
             "3,1,0,20,10,8000\n"
         );
+        assert!(predictions(&["3 1 20 10 80"], Some("frame,class,az,el,distance_m")).is_err());
         let refusal = predictions(&[ambiguous], None).unwrap_err();
         let readings = "`frame,class,source,azimuth,elevation` or `frame,class,azimuth,elevation,distance`";
         assert!(refusal.contains(readings) && refusal.contains("--pred-columns"), "{refusal}");
@@ -246,6 +271,9 @@ mod tests {
             ("0,0,0,-100,5\n-1,0,0,-100,5", ":2: read as frame,class,source,azimuth,elevation, the frame"),
             ("0,0,0,-100,95", "within ±90"),
             ("0 0 0 -100 5", ":1: is not a row of numbers"),
+            ("0,0,0,nan,nan,nan,nan\n1,0,0,1,0,0,1", ":1: column 4 is `nan`"),
+            ("time,kind,elevation,azimuth\n0,0,10,60", ":1: the header needs"),
+            ("0,0,0,1.45,1.45,2.1", "could be"),
             ("0,0,5", "4 to 7"),
             ("frame,class,source,azimuth,distance,onscreen\n0,0,0,5,100,0", "either azimuth and elevation"),
         ];
