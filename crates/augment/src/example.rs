@@ -46,11 +46,6 @@ impl<'a> Batch<'a> {
             .collect::<Result<_>>()
             .map(Self)
     }
-
-    /// The examples.
-    pub fn examples(&mut self) -> &mut [Example<'a>] {
-        &mut self.0
-    }
 }
 
 impl<'a> Example<'a> {

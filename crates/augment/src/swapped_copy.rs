@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use seldgen_core::audio::{Encoding, write_wav};
+use seldgen_core::audio::{Encoding, interleave, write_wav};
 use seldgen_core::channels::Array;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::{self, Label, LabelFile};
@@ -213,17 +213,13 @@ impl SwappedCopy {
             let gain = channels.iter().map(|channel| simd::peak(channel)).fold(1.0, f32::max).recip();
             let mut quads = Vec::with_capacity(channels[0].len());
             for (number, swap) in self.swaps.iter().enumerate() {
-                let [(a, gain_a), (b, gain_b), (c, gain_c), (d, gain_d)] =
-                    swap.channels(*array).map(|(source, sign)| (&channels[source], sign * gain));
+                let sources = swap.channels(*array);
+                let [gain_a, gain_b, gain_c, gain_d] = sources.map(|(_, sign)| sign * gain);
                 quads.clear();
                 quads.extend(
-                    a.iter()
-                        .zip(b)
-                        .zip(c)
-                        .zip(d)
-                        .map(|(((a, b), c), d)| [a * gain_a, b * gain_b, c * gain_c, d * gain_d]),
+                    interleave(sources.map(|(source, _)| &channels[source][..]))
+                        .map(|[a, b, c, d]| [a * gain_a, b * gain_b, c * gain_c, d * gain_d]),
                 );
-
                 staging.write_with(&audio_file(*array, number), |file| {
                     write_wav(file, quads.as_flattened(), 4, Encoding::Pcm16)
                 })?;

@@ -26,6 +26,14 @@ pub enum Array {
 }
 
 impl Array {
+    /// The convention in which DCASE stores it.
+    pub fn convention(self) -> Convention {
+        match self {
+            Self::Foa => Convention::AcnSn3d,
+            Self::Mic => Convention::Mic,
+        }
+    }
+
     /// The signal that levels refer to: W, or the mean of the capsules.
     #[inline(always)]
     pub fn omni(self, quad: Quad) -> f32 {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -77,8 +78,11 @@ impl ClassSet {
 
     /// The 13 classes of STARSS.
     pub fn starss() -> Self {
-        let file = toml::from_str(seldgen_data::STARSS_CLASSES).expect("the built-in map parses");
-        Self::new(file).expect("the built-in map is consistent")
+        static STARSS: LazyLock<ClassSet> = LazyLock::new(|| {
+            let file = toml::from_str(seldgen_data::STARSS_CLASSES).expect("the built-in map parses");
+            ClassSet::new(file).expect("the built-in map is consistent")
+        });
+        STARSS.clone()
     }
 
     /// Reads a class map.

@@ -16,9 +16,6 @@ pub struct Swap {
 }
 
 impl Swap {
-    /// The swap that changes nothing.
-    pub const IDENTITY: Self = Self { exchanges: false, negates: [false; 3] };
-
     /// The swaps that an array allows, starting with the identity: 16 for FOA, and for MIC the first 8 of those,
     /// which take the tetrahedron onto itself.
     pub fn all(array: Array) -> Vec<Self> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use hdf5_pure::{ChunkCacheConfig, Dataset, File, FileAccessProperties};
+use seldgen_core::audio::interleave;
 use seldgen_core::{AtPath, Error, Result};
 
 use crate::store::{MAX_RESPONSE_S, Stored};
@@ -99,10 +100,8 @@ impl Responses {
             let slab = self.dataset.read_f32_region(&start[..self.rank], &count[..self.rank]);
             let slab = slab.map_err(|error| damaged(&self.path, error))?;
             for (response, row) in responses.iter_mut().zip(slab.chunks_exact(channel_count * times.len())) {
-                let [a, b, c, d] = channels.map(|channel| &row[channel * times.len()..][..times.len()]);
-                response
-                    .samples
-                    .extend(a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d]));
+                let planes = channels.map(|channel| &row[channel * times.len()..][..times.len()]);
+                response.samples.extend(interleave(planes));
             }
         }
         Ok(responses)

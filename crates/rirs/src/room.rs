@@ -28,7 +28,7 @@ impl Position {
 pub struct Room {
     /// Unique within a bank.
     pub name: String,
-    /// The number in file names. It depends on the room, not on the other rooms of a run.
+    /// The number in file names. It depends on the room alone, unless another room of the run has the same.
     pub number: u32,
     /// Every position, in stored order.
     pub positions: Vec<Position>,

@@ -159,6 +159,7 @@ impl<'a> Subset<'a> {
 
     /// Records how the subset is made, and returns the folder through which its files are written.
     pub fn claim(&self) -> Result<Staging> {
+        // Before anything is created, so that a refusal leaves no trace.
         self.check()?;
         let shared = self.paths.root.join(PROVENANCE_FOLDER);
         let staging = Staging::new(&shared)?;

@@ -13,8 +13,8 @@ pub use resample::{resample, resample_quads};
 pub use wav::{Encoding, write_wav};
 
 /// Four channels, sample by sample.
-pub fn interleave([a, b, c, d]: [&[f32]; 4]) -> Vec<crate::channels::Quad> {
-    a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d]).collect()
+pub fn interleave([a, b, c, d]: [&[f32]; 4]) -> impl Iterator<Item = crate::channels::Quad> {
+    a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d])
 }
 
 /// Whether a file's name says that it is audio. Some of these kinds cannot be decoded; they are listed so

@@ -42,7 +42,7 @@ impl Audio {
 
     /// The channels with these indices, sample by sample.
     pub fn quads(&self, indices: [usize; 4]) -> Vec<Quad> {
-        super::interleave(indices.map(|index| &self.channels[index][..]))
+        super::interleave(indices.map(|index| &self.channels[index][..])).collect()
     }
 }
 

@@ -137,7 +137,7 @@ pub fn resample_quads(quads: Vec<Quad>, from_hz: u32, to_hz: u32) -> Vec<Quad> {
     let channel =
         |index: usize| resample(&quads.iter().map(|quad| quad[index]).collect::<Vec<_>>(), from_hz, to_hz);
     let [a, b, c, d] = [0, 1, 2, 3].map(channel);
-    super::interleave([&a, &b, &c, &d])
+    super::interleave([&a, &b, &c, &d]).collect()
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ mod pulse;
 
 use std::ops::Range;
 
-use seldgen_core::channels::{Array, Convention};
+use seldgen_core::channels::Array;
 use seldgen_core::direction::{self, Vector};
 use seldgen_core::seed::Seed;
 use seldgen_core::{Error, RATE_HZ, Result};
@@ -66,7 +66,7 @@ pub(crate) fn open(name: &str, ranges: &ShoeboxRanges, seed: Seed, array: Array)
     let median_distance_m = median(positions.iter().filter_map(|position| position.distance_m).collect());
     Source {
         file: name.into(),
-        convention: if array == Array::Mic { Convention::Mic } else { Convention::AcnSn3d },
+        convention: array.convention(),
         trajectories: Some(trajectories),
         blocks: (0..positions.len()).map(|index| index..index + 1).collect(),
         positions,

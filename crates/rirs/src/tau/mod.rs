@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use hdf5_pure::Object;
-use seldgen_core::channels::{Array, Convention};
+use seldgen_core::channels::Array;
 use seldgen_core::{Error, Result, files};
 
 use self::geometry::Geometry;
@@ -91,7 +91,7 @@ pub(crate) fn open(file: &Path, room_number: u32, array: Array) -> Result<Source
         format!("{}: measinfo.mat is missing or does not give this room's distances", file.display());
     Ok(Source {
         file: file.to_owned(),
-        convention: if array == Array::Mic { Convention::Mic } else { Convention::AcnSn3d },
+        convention: array.convention(),
         positions,
         trajectories: Some(trajectories),
         blocks,

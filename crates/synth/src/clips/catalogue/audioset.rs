@@ -84,6 +84,7 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
 
     let mut segments = BTreeMap::<&str, (f64, &str, &str, Timeline)>::new();
     for (path, (table, [segment, start, end, label])) in &timed {
+        let split = split_of(path);
         for row in table.rows() {
             let parts = row
                 .text(*segment)?
@@ -91,12 +92,8 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
                 .and_then(|(video, start_ms)| Some((video, start_ms.parse::<u32>().ok()?)));
             let (video, start_ms) =
                 parts.ok_or_else(|| row.error("segment_id is not <video>_<start in ms>"))?;
-            let (.., timeline) = segments.entry(video).or_insert((
-                f64::from(start_ms) / 1000.0,
-                split_of(path),
-                "",
-                Vec::new(),
-            ));
+            let (.., timeline) =
+                segments.entry(video).or_insert((f64::from(start_ms) / 1000.0, split, "", Vec::new()));
             timeline.push((row.number(*start)?, row.number(*end)?, row.text(*label)?));
         }
     }
@@ -111,7 +108,7 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
             // The header is a comment, and is often dropped with the other two.
             false => Table::read_headless(path, "YTID,start_seconds,end_seconds,positive_labels", COLUMNS)?,
         };
-        let stem = files::stem(path).to_lowercase();
+        let (split, stem) = (split_of(path), files::stem(path).to_lowercase());
         let part = ["unbalanced", "balanced"].into_iter().find(|part| stem.contains(part)).unwrap_or("");
         for row in table.rows() {
             let video = row.text(video)?;
@@ -125,10 +122,10 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
                 Tag::TwoClasses => None,
                 Tag::Unwanted => continue,
             };
-            if seen.insert((video.to_owned(), split_of(path))) {
+            if seen.insert((video.to_owned(), split)) {
                 reader.add(
                     video,
-                    (split_of(path), part),
+                    (split, part),
                     Excerpt { segment_s: [row.number(start)?, row.number(end)?], event_s: None },
                     class_name,
                 );

@@ -63,7 +63,7 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
     let (audio, mut listing) = (download.audio_by(|stem| [stem]), Listing::default());
     let mut seen = HashSet::new();
     for ((table, [name, ..]), path) in tables.iter().zip(&download.tables) {
-        let split_column = table.column(&["split"])?;
+        let (split_column, table_split) = (table.column(&["split"])?, split_of(path));
         for row in table.rows() {
             let (name, stated) = (clip_name(row.text(*name)?), row.get(split_column).map(split_name));
             // People merge and filter the two tables, so the folder that the audio came in counts too.
@@ -71,7 +71,7 @@ pub(super) fn read(download: &Download, tagger: &Tagger) -> Result<Listing> {
                 .get(name)
                 .and_then(|file| file.parent())
                 .is_some_and(|folder| files::name(folder).contains("eval_audio"));
-            let is_test = is_eval_audio || stated.as_deref().unwrap_or(split_of(path)) == "test";
+            let is_test = is_eval_audio || stated.as_deref().unwrap_or(table_split) == "test";
             // DCASE trains on both parts of dev.
             let (split, part) = if is_test {
                 ("test", String::new())
