@@ -35,7 +35,7 @@ pub struct Targets {
 
 impl Targets {
     /// The numbers that describe one source: xyz, and perhaps its distance.
-    pub(crate) fn coordinates(self) -> usize {
+    pub fn coordinates(self) -> usize {
         if self.form == Form::MultiAccdoaDistance { 4 } else { 3 }
     }
 

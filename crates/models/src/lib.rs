@@ -1,0 +1,26 @@
+//! The networks, their losses, and the model file.
+//!
+//! A [`Design`] builds a [`Network`], which holds no values: it knows where each parameter lies in the two flat
+//! lists of [`Weights`]. That keeps optimisers and checkpoints to a few whole-list operations, and leaves no state
+//! inside Burn that a resumed run could miss.
+
+mod architecture;
+mod baseline;
+mod device;
+mod divided;
+mod import;
+mod layers;
+mod loss;
+mod model;
+mod network;
+mod parameters;
+mod pass;
+pub mod tensor_file;
+
+pub use architecture::{Architecture, Baseline, ChannelAttention, Divided, Pooling};
+pub use device::{DeviceName, to_device, to_host};
+pub use import::read_state_dict;
+pub use loss::loss;
+pub use model::Model;
+pub use network::{CHUNK_FRAMES, Design, Gradient, Network};
+pub use parameters::{List, Parameter, Weights};

@@ -1,0 +1,77 @@
+//! The model file: all that prediction needs.
+
+use std::path::Path;
+
+use ndarray::Array3;
+use seldgen_core::staging::Staging;
+use seldgen_core::{Error, Result};
+use seldgen_features::{Form, Kind, Standardiser, Targets};
+use serde::{Deserialize, Serialize};
+
+use crate::architecture::Architecture;
+use crate::import::weights_of;
+use crate::network::{Design, Network};
+use crate::parameters::Weights;
+use crate::tensor_file;
+
+/// A network with its values.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// The network.
+    pub network: Network,
+    /// Its values.
+    pub weights: Weights,
+    /// What its features are standardised with.
+    pub standardiser: Standardiser,
+    /// The name of each class.
+    pub classes: Vec<String>,
+}
+
+/// The statistics are here and not among the tensors, so that PyTorch loads the file as a state dict.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Description {
+    model: Architecture,
+    features: Kind,
+    output: Form,
+    classes: Vec<String>,
+    /// [mean and deviation, channel, bin], flattened.
+    statistics: Vec<f32>,
+}
+
+impl Model {
+    /// The name of the model file in a run's folder.
+    pub const FILE_NAME: &str = "model.safetensors";
+
+    /// Reads a model file, or that of a run.
+    pub fn read(path: &Path) -> Result<Self> {
+        let path = &if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
+        let (tensors, Description { model, features, output, classes, statistics }) =
+            tensor_file::read(path, "model file")?;
+        let damaged = |cause: String| Error::input(path, format!("is damaged: {cause}"));
+        let targets = Targets { form: output, classes: classes.len() };
+        let network = Network::new(Design { architecture: model, features, targets })
+            .map_err(|error| damaged(error.to_string()))?;
+        let standardiser = Array3::from_shape_vec((2, features.channels(), features.bins()), statistics)
+            .ok()
+            .and_then(|both| Standardiser::from_array(features, both.view()))
+            .ok_or_else(|| damaged("its statistics do not fit its features".into()))?;
+        Ok(Self { weights: weights_of(&network, tensors).map_err(damaged)?, network, standardiser, classes })
+    }
+
+    /// Writes the model file.
+    pub fn write(&self, staging: &Staging, path: &Path) -> Result<()> {
+        let Design { architecture, features, targets } = self.network.design();
+        let description = Description {
+            model: architecture,
+            features,
+            output: targets.form,
+            classes: self.classes.clone(),
+            statistics: self.standardiser.to_array().into_iter().collect(),
+        };
+        let tensors = self.network.parameters().iter();
+        let tensors = tensors
+            .map(|it| (it.name.as_str(), it.shape.clone(), &self.weights.list(it.list)[it.range.clone()]));
+        tensor_file::write(staging, path, &description, tensors)
+    }
+}
