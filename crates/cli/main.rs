@@ -2,10 +2,20 @@
 
 mod augment;
 mod choice;
+#[cfg(feature = "train")]
+mod demo;
 mod features;
+#[cfg(feature = "train")]
+mod import;
+#[cfg(feature = "train")]
+mod live;
 mod output;
+#[cfg(feature = "train")]
+mod predict;
 mod score;
 mod synth;
+#[cfg(feature = "train")]
+mod train;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -19,7 +29,7 @@ use crate::output::Output;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Mixtures, features, augmentations and scores for sound event localization and detection
+/// Mixtures, features, networks and scores for sound event localization and detection
 #[derive(Parser)]
 #[command(version, max_term_width = 110)]
 struct Arguments {
@@ -34,12 +44,24 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Synthesise, train, predict and score, with the built-in rooms and sounds
+    #[cfg(feature = "train")]
+    Demo(demo::Arguments),
     /// Make labelled mixtures from mono clips and spatial room responses
     Synth(Box<synth::Arguments>),
     /// Compute the official baselines' input features
     Features(features::Arguments),
     /// Write a channel-swapped copy of a dataset, audio and labels
     Augment(augment::Arguments),
+    /// Train a network on labelled recordings, and score it
+    #[cfg(feature = "train")]
+    Train(train::Arguments),
+    /// Find and localise the sounds in recordings
+    #[cfg(feature = "train")]
+    Predict(predict::Arguments),
+    /// Make a model file of a PyTorch state dict
+    #[cfg(feature = "train")]
+    Import(import::Arguments),
     /// Score predictions as DCASE does
     Score(score::Arguments),
 }
@@ -52,6 +74,14 @@ fn run(Arguments { command, threads, output }: Arguments) -> Result<()> {
             Command::Features(arguments) => features::run(arguments, output),
             Command::Augment(arguments) => augment::run(arguments, output),
             Command::Score(arguments) => score::run(arguments, output),
+            #[cfg(feature = "train")]
+            Command::Demo(arguments) => demo::run(arguments, output),
+            #[cfg(feature = "train")]
+            Command::Train(arguments) => train::run(arguments, output),
+            #[cfg(feature = "train")]
+            Command::Predict(arguments) => predict::run(arguments, output),
+            #[cfg(feature = "train")]
+            Command::Import(arguments) => import::run(arguments, output),
         }
     })
 }
@@ -61,7 +91,12 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::to_stderr("error", &error.to_string());
-            ExitCode::from(if matches!(error, Error::Setting(_)) { 2 } else { 1 })
+            ExitCode::from(match error {
+                Error::Setting(_) => 2,
+                // As shells report a process that a signal ended.
+                Error::Interrupted { signal, .. } => 128 + signal,
+                _ => 1,
+            })
         }
     }
 }

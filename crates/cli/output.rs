@@ -24,6 +24,14 @@ impl Output {
         }
     }
 
+    /// A line of progress that stays, also in a log file.
+    #[cfg(feature = "train")]
+    pub fn log(self, text: &str) {
+        if !self.quiet {
+            let _ = writeln!(io::stderr(), "{}", printable(text));
+        }
+    }
+
     /// A bar that shows only on a terminal, and vanishes when it is dropped.
     pub fn progress(self, count: usize, unit: &str) -> ProgressBar {
         let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::new(count as u64) };

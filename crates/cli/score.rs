@@ -40,17 +40,28 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         columns: pred_columns,
         classes: classes.as_ref().map(Choice::load).transpose()?,
     };
-    let Outcome { classes, report, generated, notices } = score_folders(&references, &predictions, &options)?;
-    notices.iter().for_each(|notice| output.notice(notice));
+    let outcome = score_folders(&references, &predictions, &options)?;
+    outcome.notices.iter().for_each(|notice| output.notice(notice));
+    output.result(&outcome.to_json(), &tables(&outcome))
+}
 
-    let (mut document, mut text) = (report.to_json(), table(&report, &classes));
-    if let Some(generated) = generated {
-        document["generated"] = generated.to_json();
-        text = format!("Real recordings: {text}\n\nGenerated recordings: {}", table(&generated, &classes));
+/// The scores as text.
+pub fn tables(Outcome { classes, report, generated, .. }: &Outcome) -> String {
+    match generated.as_ref().map(|generated| table(generated, classes)) {
+        Some(generated) => {
+            format!("Real recordings: {}\n\nGenerated recordings: {generated}", table(report, classes))
+        }
+        None => table(report, classes),
     }
-    document["class_names"] = classes.names().collect();
-    document["notices"] = notices.into();
-    output.result(&document, &text)
+}
+
+/// Scores in the order of a rule's metrics, on one line.
+#[cfg(feature = "train")]
+pub fn in_line(rule: Rule, values: &[Option<f64>]) -> String {
+    let score = |(&metric, &value): (&Metric, _)| {
+        format!("{} {}{}", metric.name(), cell(metric, value), style(metric).0)
+    };
+    rule.metrics().iter().zip(values).map(score).collect::<Vec<_>>().join(", ")
 }
 
 fn table(report: &Report, classes: &ClassSet) -> String {

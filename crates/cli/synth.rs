@@ -1,6 +1,6 @@
 //! `seldgen synth`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use seldgen_core::recipe::Recipe;
@@ -147,27 +147,13 @@ pub fn run(
     output: Output,
 ) -> Result<()> {
     let start = Instant::now();
-    let assignments = set.iter().map(|assignment| Recipe::from_assignment(assignment));
-    let overrides =
-        [Recipe::from_fields(&keys)].into_iter().chain(assignments).collect::<Result<Vec<_>>>()?;
+    let overrides = Recipe::overrides(&keys, &set)?;
     let options = Options { out: out.clone(), shard, dry_run };
-    // Every part of a recipe is checked before any is written.
     let jobs = match plan {
         Some(plan) => vec![Job::replay(&plan, &overrides, options)?],
-        None => {
-            let parts = seldgen_synth::resolve(recipe.as_deref(), &overrides)?;
-            parts.into_iter().map(|part| Job::new(part, options.clone())).collect::<Result<_>>()?
-        }
+        None => jobs(recipe.as_deref(), &overrides, &options)?,
     };
-    jobs.iter().flat_map(Job::notices).for_each(|notice| output.notice(notice));
-
-    let bar = output.progress(jobs.iter().map(Job::mixture_count).sum(), "mixtures");
-    let mut summary = Summary::default();
-    for job in jobs {
-        summary.absorb(job.run(|| bar.inc(1))?);
-    }
-    drop(bar);
-    summary.skipped_clips.iter().for_each(|skipped| output.notice(&format!("skipped {}", skipped.cause)));
+    let summary = render(jobs, output)?;
     let wall_s = start.elapsed().as_secs_f64();
     let report = Report {
         out: out.display().to_string(),
@@ -177,6 +163,26 @@ pub fn run(
         summary,
     };
     output.result(&report, &describe(&report))
+}
+
+/// A job for each part of a recipe. All are checked before any is written.
+pub fn jobs(recipe: Option<&Path>, overrides: &[Recipe], options: &Options) -> Result<Vec<Job>> {
+    seldgen_synth::resolve(recipe, overrides)?
+        .into_iter()
+        .map(|part| Job::new(part, options.clone()))
+        .collect()
+}
+
+pub fn render(jobs: Vec<Job>, output: Output) -> Result<Summary> {
+    jobs.iter().flat_map(Job::notices).for_each(|notice| output.notice(notice));
+    let bar = output.progress(jobs.iter().map(Job::mixture_count).sum(), "mixtures");
+    let mut summary = Summary::default();
+    for job in jobs {
+        summary.absorb(job.run(|| bar.inc(1))?);
+    }
+    drop(bar);
+    summary.skipped_clips.iter().for_each(|skipped| output.notice(&format!("skipped {}", skipped.cause)));
+    Ok(summary)
 }
 
 fn describe(Report { out, dry_run, summary, wall_s, times_real_time }: &Report) -> String {

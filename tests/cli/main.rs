@@ -9,5 +9,9 @@ mod directions;
 mod features;
 mod mixing;
 mod operation;
+#[cfg(feature = "train")]
+mod predict;
 mod score;
 mod support;
+#[cfg(feature = "train")]
+mod train;

@@ -34,6 +34,14 @@ pub enum Error {
     /// A setting is unknown or out of range.
     #[error("{0}")]
     Setting(String),
+    /// A signal asked the job to stop, and it has.
+    #[error("{state}")]
+    Interrupted {
+        /// The signal's number.
+        signal: u8,
+        /// What was kept.
+        state: String,
+    },
 }
 
 impl Error {

@@ -1,10 +1,12 @@
 //! Settings as layers of TOML: a recipe file, then flags, then `--set`.
 
+use std::path::Path;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::{Table, Value};
 
-use crate::{Error, Result};
+use crate::{Error, Result, check_format_version, files, names};
 
 /// Keys and values that have not yet been checked against a type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +14,34 @@ use crate::{Error, Result};
 pub struct Recipe(pub Table);
 
 impl Recipe {
+    /// Reads a file. A later format may have other keys, so its version is looked at before any of them.
+    pub fn read(path: &Path) -> Result<Self> {
+        let recipe: Self = files::read_toml(path)?;
+        let version = recipe.0.get("format_version").and_then(Value::as_integer);
+        check_format_version(path, version.map_or(0, |version| version.try_into().unwrap_or(u32::MAX)))?;
+        Ok(recipe)
+    }
+
+    /// The recipe that `name` names among `built_in`, which are names with their TOML. `None` means a file.
+    pub fn built_in(name: &Path, built_in: &[(&str, &str)]) -> Result<Option<Self>> {
+        match built_in.iter().find(|(own, _)| name.as_os_str() == *own) {
+            Some((_, text)) => Ok(Some(toml::from_str(text).expect("the built-in recipes are valid"))),
+            None if !name.exists() && name.extension().is_none() => {
+                let known = names::list(built_in.iter().map(|(name, _)| name));
+                Err(Error::input(name, format!("is neither a file nor a built-in recipe ({known})")))
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// The layers of a command line: the flags that are keys, then each `KEY=VALUE`.
+    pub fn overrides(flags: &impl Serialize, assignments: &[String]) -> Result<Vec<Self>> {
+        [Self::from_fields(flags)]
+            .into_iter()
+            .chain(assignments.iter().map(|it| Self::from_assignment(it)))
+            .collect()
+    }
+
     /// The layer that holds a value's fields. Those that are `None` are left out.
     pub fn from_fields(fields: &impl Serialize) -> Result<Self> {
         Table::try_from(fields).map(Self).map_err(|error| Error::Setting(error.to_string()))
@@ -29,7 +59,8 @@ impl Recipe {
         Self::from_fields(&value)
     }
 
-    /// Lays `upper` over this layer. Tables merge; any other value is replaced.
+    /// Lays `upper` over this layer. Tables merge, unless the upper one is of another `kind` and so has
+    /// other keys; any other value is replaced.
     pub fn merge(&mut self, upper: Self) {
         merge_tables(&mut self.0, upper.0);
     }
@@ -53,7 +84,11 @@ impl Recipe {
 fn merge_tables(lower: &mut Table, upper: Table) {
     for (key, value) in upper {
         match (lower.get_mut(&key), value) {
-            (Some(Value::Table(lower)), Value::Table(upper)) => merge_tables(lower, upper),
+            (Some(Value::Table(lower)), Value::Table(upper))
+                if upper.get("kind").is_none_or(|kind| lower.get("kind") == Some(kind)) =>
+            {
+                merge_tables(lower, upper)
+            }
             (_, value) => drop(lower.insert(key, value)),
         }
     }

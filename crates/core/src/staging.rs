@@ -39,10 +39,15 @@ impl Staging {
 
     /// Makes the file `target`, and its folder, from what `fill` writes.
     pub fn write_with(&self, target: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+        self.try_write_with(target, |file| fill(file).at(target))
+    }
+
+    /// The same, where `fill` can also fail for reasons of its own.
+    pub fn try_write_with(&self, target: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
         let parent = target.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(parent).at(parent)?;
         let mut staged = temporary_file(self.folder.path()).at(target)?;
-        fill(staged.as_file_mut()).at(target)?;
+        fill(staged.as_file_mut())?;
         match staged.persist(target) {
             // The target's folder is a link to another disk.
             Err(failed) if failed.error.kind() == ErrorKind::CrossesDevices => {

@@ -10,6 +10,7 @@ use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::{Label, LabelFile};
 use seldgen_core::layout::SubsetPaths;
 use seldgen_core::{AtPath, Error, Result, corpus, files, names};
+use seldgen_features::Targets;
 
 /// One audio file with its labels.
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub struct Recording {
     pub stem: String,
     /// Its audio.
     pub audio: PathBuf,
+    /// Its label file.
+    pub label_file: PathBuf,
     /// Its labels, in file order.
     pub labels: Vec<Label>,
     /// Whether seldgen generated it.
@@ -32,6 +35,11 @@ impl Recording {
     /// The fold in its name.
     pub fn fold(&self) -> Option<u32> {
         corpus::fold_of(&self.stem)
+    }
+
+    /// Refuses labels that the targets cannot hold, so that they are found now rather than hours into a run.
+    pub fn require_encodable(&self, targets: Targets) -> Result<()> {
+        targets.encode(&self.labels, 0).map(drop).map_err(|error| Error::input(&self.label_file, error))
     }
 
     /// The room in its name.
@@ -124,7 +132,15 @@ fn read(
 ) -> Result<Recording> {
     let labels = LabelFile::read(&label_file, None, classes)?.into_labels()?;
     classes.require_listed(&labels, &label_file)?;
-    Ok(Recording { dataset, stem, labels, is_generated, fingerprint: files::fingerprint(&audio)?, audio })
+    Ok(Recording {
+        dataset,
+        stem,
+        label_file,
+        labels,
+        is_generated,
+        fingerprint: files::fingerprint(&audio)?,
+        audio,
+    })
 }
 
 /// A recording that is there twice, as when STARSS22 is given beside STARSS23, could be trained and validated on.

@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use seldgen_augment::{Batch, Example, Layout, Pipeline};
 use seldgen_core::labels::Label;
 use seldgen_core::seed::Seed;
-use seldgen_core::{Error, Result, names};
+use seldgen_core::{Error, FRAMES_PER_SECOND, Result, names};
 use seldgen_features::{FRAMES_PER_LABEL, Standardiser};
 
 use crate::cache::Cached;
@@ -23,6 +23,24 @@ pub struct Shape {
     pub examples: usize,
     /// The label frames in each; 50 in the papers.
     pub frames: usize,
+}
+
+impl Shape {
+    /// The whole batches in recordings of so many label frames each. Fewer than one is an error.
+    pub fn steps_per_epoch(self, frames: impl Iterator<Item = usize>) -> Result<u64> {
+        if self.examples == 0 || self.frames == 0 {
+            return Err(Error::Setting("a batch needs at least one example of one frame".into()));
+        }
+        match frames.map(|frames| frames / self.frames).sum::<usize>() {
+            chunks if chunks >= self.examples => Ok((chunks / self.examples) as u64),
+            chunks => Err(Error::Mismatch(format!(
+                "the training data has {} of {} s, too few for a batch of {}",
+                names::count(chunks, "whole chunk"),
+                self.frames as f64 / FRAMES_PER_SECOND,
+                self.examples
+            ))),
+        }
+    }
 }
 
 /// Standardised, augmented features of [example, channel, time, bin], and targets of [example, frame, value].
@@ -62,16 +80,11 @@ impl Examples {
         pipeline: Pipeline,
         seed: Seed,
     ) -> Result<Self> {
-        if shape.examples == 0 || shape.frames == 0 {
-            return Err(Error::Setting("a batch needs at least one example of one frame".into()));
-        }
         let (mut sources, mut chunks) = (Vec::new(), Vec::new());
+        let recordings = Vec::from_iter(recordings);
+        shape.steps_per_epoch(recordings.iter().map(|(_, features)| features.frames))?;
         for (recording, features) in recordings {
-            // Encoding no frames finds labels that the target cannot take now, rather than hours into a run.
-            layout
-                .targets
-                .encode(&recording.labels, 0)
-                .map_err(|error| Error::input(&recording.audio, error))?;
+            recording.require_encodable(layout.targets)?;
             let mut labels = recording.labels.clone();
             labels.sort_by_key(|label| label.frame);
             chunks.extend(
@@ -79,13 +92,6 @@ impl Examples {
                     .map(|chunk| (sources.len() as u32, (chunk * shape.frames) as u32)),
             );
             sources.push(Source { features, labels });
-        }
-        if chunks.len() < shape.examples {
-            let found = names::count(chunks.len(), "whole chunk");
-            return Err(Error::Mismatch(format!(
-                "the training data has {found}, too few for a batch of {}",
-                shape.examples
-            )));
         }
         Ok(Self { sources, chunks, layout, shape, pipeline, seed, order: Mutex::default() })
     }

@@ -29,6 +29,18 @@ pub enum Role {
     Unused,
 }
 
+impl Role {
+    /// Its name in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Train => "train",
+            Self::Validation => "validation",
+            Self::Test => "test",
+            Self::Unused => "unused",
+        }
+    }
+}
+
 /// How the data is divided.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", tag = "kind", deny_unknown_fields)]
@@ -36,6 +48,7 @@ pub enum Protocol {
     /// The test fold has no part in training, in the statistics, or in choosing the epoch.
     Honest {
         /// About how much of the training data is held out.
+        #[serde(default = "usual_validation_share")]
         validation_share: f64,
     },
     /// As the DST and CST-former papers and the official baselines do it: the test fold is in the statistics, and
@@ -43,13 +56,22 @@ pub enum Protocol {
     Papers,
 }
 
+fn usual_validation_share() -> f64 {
+    0.1
+}
+
 impl Default for Protocol {
     fn default() -> Self {
-        Self::Honest { validation_share: 0.1 }
+        Self::Honest { validation_share: usual_validation_share() }
     }
 }
 
 impl Protocol {
+    /// Its name in recipes.
+    pub fn name(self) -> &'static str {
+        if self == Self::Papers { "papers" } else { "honest" }
+    }
+
     /// The role of the recordings that choose the best epoch.
     pub fn chooses_epoch(self) -> Role {
         if self == Self::Papers { Role::Test } else { Role::Validation }
@@ -135,6 +157,7 @@ mod tests {
             dataset: 0,
             stem,
             audio: "".into(),
+            label_file: "".into(),
             labels: Vec::new(),
             is_generated: false,
             fingerprint: 0,

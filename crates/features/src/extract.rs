@@ -1,6 +1,7 @@
 //! From four channels of audio to features.
 
 use std::f32::consts::LOG10_2;
+use std::ops::Range;
 
 use ndarray::{Array3, ArrayViewMut3, Axis, s};
 use rayon::prelude::*;
@@ -24,18 +25,37 @@ const INTENSITY_EPSILON: f32 = 1e-8;
 /// hop of the shortest channel.
 pub fn extract(kind: Kind, channels: [&[f32]; 4]) -> Array3<f32> {
     let frames = channels.iter().map(|channel| channel.len()).min().unwrap_or(0) / HOP_SAMPLES;
-    let mut features = Array3::zeros((kind.channels(), frames, kind.bins()));
+    let mut features = with_powers(kind, channels, 0..frames);
+    let peaks = peak_powers(&features);
+    to_decibels(kind, &mut features, peaks);
+    features
+}
+
+/// Some frames, with the first four channels still as powers.
+pub(crate) fn with_powers(kind: Kind, channels: [&[f32]; 4], frames: Range<usize>) -> Array3<f32> {
+    let mut features = Array3::zeros((kind.channels(), frames.len(), kind.bins()));
     let tasks: Vec<_> = features.axis_chunks_iter_mut(Axis(1), FRAMES_PER_TASK).collect();
     tasks.into_par_iter().enumerate().for_each(|(task, out)| {
         simd::widest(
             #[inline(always)]
-            || fill(kind, channels, task * FRAMES_PER_TASK, out),
+            || fill(kind, channels, frames.start + task * FRAMES_PER_TASK, out),
         );
     });
-    for mut spectrum in features.outer_iter_mut().take(4) {
+    features
+}
+
+/// The highest power of each of the first four channels.
+pub(crate) fn peak_powers(features: &Array3<f32>) -> [f32; 4] {
+    std::array::from_fn(|channel| {
+        simd::peak(features.index_axis(Axis(0), channel).to_slice().expect("a channel is contiguous"))
+    })
+}
+
+/// Finishes what [`with_powers`] gave. The peaks are those of the whole recording.
+pub(crate) fn to_decibels(kind: Kind, features: &mut Array3<f32>, peaks: [f32; 4]) {
+    for (mut spectrum, peak) in features.outer_iter_mut().zip(peaks) {
         let powers = spectrum.as_slice_mut().expect("a channel is contiguous");
-        let floor =
-            if kind == Kind::SalsaLite { MIN_POWER } else { MIN_POWER.max(MEL_RANGE * simd::peak(powers)) };
+        let floor = if kind == Kind::SalsaLite { MIN_POWER } else { MIN_POWER.max(MEL_RANGE * peak) };
         simd::widest(
             #[inline(always)]
             || {
@@ -45,7 +65,6 @@ pub fn extract(kind: Kind, channels: [&[f32]; 4]) -> Array3<f32> {
             },
         );
     }
-    features
 }
 
 /// Fills some frames, with the first four channels still as powers.

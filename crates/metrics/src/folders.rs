@@ -11,7 +11,7 @@ use seldgen_core::layout::SubsetPaths;
 use seldgen_core::{Error, Result, names};
 
 use crate::counts::{Counts, Rule};
-use crate::report::Report;
+use crate::outcome::Outcome;
 
 /// More sources of one class in one frame than any system gives. Matching them takes cubic time.
 const MAX_ROWS_PER_FRAME_AND_CLASS: usize = 100;
@@ -41,19 +41,6 @@ pub struct Options {
     pub columns: Option<Columns>,
     /// The classes, where the dataset does not record them; without either, STARSS's.
     pub classes: Option<ClassSet>,
-}
-
-/// The scores of a folder.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// The classes.
-    pub classes: ClassSet,
-    /// On the real recordings, or on the generated ones if there are no others.
-    pub report: Report,
-    /// On the recordings that seldgen generated, if there are real ones too. The two are never pooled.
-    pub generated: Option<Report>,
-    /// What the user should know.
-    pub notices: Vec<String>,
 }
 
 struct Pair<'a> {
@@ -86,34 +73,18 @@ pub fn score_folders(references: &Path, predictions: &Path, options: &Options) -
     let counted: Vec<_> =
         work.into_par_iter().map(|(pair, file)| count(pair, file, options.rule, &classes)).collect();
 
-    let (mut by_kind, mut remarks) = ([Vec::new(), Vec::new()], BTreeMap::<&str, usize>::new());
+    let (mut recordings, mut remarks) = (Vec::new(), BTreeMap::<&str, usize>::new());
     for (pair, outcome) in pairs.iter().zip(counted) {
         let (counts, own_remarks) = outcome?;
-        by_kind[usize::from(pair.is_generated)].push(counts);
+        recordings.push((counts, pair.is_generated));
         own_remarks.into_iter().for_each(|remark| *remarks.entry(remark).or_default() += 1);
     }
     notices.extend(
         remarks.into_iter().map(|(remark, count)| format!("in {}, {remark}", names::count(count, "file"))),
     );
-    let mut reports = by_kind
-        .iter()
-        .filter(|all| !all.is_empty())
-        .map(|all| Report::new(options.rule, classes.classes().len(), all));
-    let (report, generated) = (reports.next().expect("there is a prediction"), reports.next());
-    for own in [&report].into_iter().chain(&generated) {
-        let absent = names::list(
-            classes
-                .names()
-                .zip(&own.counts.classes)
-                .filter(|(_, counts)| counts.references == 0)
-                .map(|(name, _)| name),
-        );
-        if !absent.is_empty() {
-            notices.push(format!("these classes are not in the references, and count as failures in the macro average: {absent}"));
-        }
-    }
-    notices.dedup();
-    Ok(Outcome { classes, report, generated, notices })
+    let mut outcome = Outcome::new(options.rule, classes, recordings).expect("there is a prediction");
+    outcome.notices.splice(..0, notices);
+    Ok(outcome)
 }
 
 /// The recordings to score, and the subsets that they lie in.

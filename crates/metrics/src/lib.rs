@@ -6,10 +6,12 @@
 mod counts;
 mod folders;
 mod jackknife;
+mod outcome;
 mod report;
 mod scores;
 
 pub use counts::{ClassCounts, Counts, Rule};
-pub use folders::{Missing, Options, Outcome, score_folders};
+pub use folders::{Missing, Options, score_folders};
+pub use outcome::Outcome;
 pub use report::{Estimate, Report};
 pub use scores::Metric;

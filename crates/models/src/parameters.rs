@@ -39,13 +39,6 @@ impl<T> Weights<T> {
     }
 }
 
-impl Weights {
-    /// Whether no value is NaN or infinite.
-    pub fn are_finite(&self) -> bool {
-        self.trained.iter().chain(&self.running).all(|value| value.is_finite())
-    }
-}
-
 /// How a parameter starts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Start {

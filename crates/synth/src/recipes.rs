@@ -5,7 +5,7 @@ use std::path::Path;
 
 use seldgen_core::layout::TEST_FOLD;
 use seldgen_core::recipe::Recipe;
-use seldgen_core::{Error, FORMAT_VERSION, Result, check_format_version, files, names};
+use seldgen_core::{Error, FORMAT_VERSION, Result, files};
 
 use crate::settings::Settings;
 
@@ -28,14 +28,8 @@ pub fn resolve(recipe: Option<&Path>, overrides: &[Recipe]) -> Result<Vec<Settin
 }
 
 fn parts_of(recipe: &Path) -> Result<Vec<Settings>> {
-    let base = match seldgen_recipes::SYNTH.iter().find(|(name, _)| recipe.as_os_str() == *name) {
-        Some((_, text)) => toml::from_str(text).expect("the built-in recipes are valid"),
-        None if !recipe.exists() && recipe.extension().is_none() => {
-            let known = names::list(seldgen_recipes::SYNTH.map(|(name, _)| name));
-            return Err(Error::input(recipe, format!("is neither a file nor a built-in recipe ({known})")));
-        }
-        None => read(recipe)?,
-    };
+    let base =
+        Recipe::built_in(recipe, &seldgen_recipes::SYNTH)?.map_or_else(|| read(recipe), |it| it.parse())?;
     let part = |(layer, number): (&Recipe, u32)| {
         let folder = recipe.parent().unwrap_or(Path::new(""));
         merged(&base, std::slice::from_ref(layer), folder)
@@ -46,9 +40,8 @@ fn parts_of(recipe: &Path) -> Result<Vec<Settings>> {
 
 /// The settings in a file.
 pub(crate) fn read(path: &Path) -> Result<Settings> {
-    // A later format may have other keys, so its version is looked at first.
-    let version = files::read_toml::<Recipe>(path)?.0.get("format_version").and_then(toml::Value::as_integer);
-    check_format_version(path, version.map_or(0, |version| version.try_into().unwrap_or(u32::MAX)))?;
+    // That checks the version. Reading again as settings gives errors their lines.
+    Recipe::read(path)?;
     let mut settings: Settings = files::read_toml(path)?;
     settings.anchor_paths(path.parent().unwrap_or(Path::new("")));
     Ok(settings)

@@ -1,1 +1,26 @@
-//! x
+//! Training a network, and using it.
+//!
+//! [`Settings`] are a resolved recipe. A [`Job`] joins them with data and a run's folder. Every step depends only on
+//! the seed, its number and the checkpointed state, so a stopped run goes on exactly. A [`Predictor`] runs a model.
+
+mod checkpoint;
+mod data;
+mod evaluate;
+mod folder;
+mod import;
+mod job;
+mod predictor;
+mod schedule;
+mod settings;
+mod trainer;
+
+pub use checkpoint::Epoch;
+pub use data::{Overview, Part};
+pub use import::import;
+pub use job::{Ending, Job, Options, Outcome};
+pub use predictor::Predictor;
+pub use schedule::{Schedule, Shape};
+pub use seldgen_dataset::Protocol;
+pub use seldgen_models::{DeviceName, Model};
+pub use settings::Settings;
+pub use trainer::{Event, Observer};

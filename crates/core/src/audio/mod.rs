@@ -8,13 +8,18 @@ mod wide;
 
 use std::path::Path;
 
-pub use read::{Audio, Reader, check_rate, read};
-pub use resample::{resample, resample_quads};
+pub use read::{Audio, Blocks, Reader, check_rate, read};
+pub use resample::{Resampler, resample, resample_quads};
 pub use wav::{Encoding, write_wav};
 
 /// Four channels, sample by sample.
 pub fn interleave([a, b, c, d]: [&[f32]; 4]) -> impl Iterator<Item = crate::channels::Quad> {
     a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d])
+}
+
+/// Adds samples to the end of a signal, without copying them if it is empty.
+pub fn append(signal: &mut Vec<f32>, samples: Vec<f32>) {
+    if signal.is_empty() { *signal = samples } else { signal.extend(samples) }
 }
 
 /// Whether a file's name says that it is audio. Some of these kinds cannot be decoded; they are listed so

@@ -48,24 +48,72 @@ impl Audio {
 
 /// Decodes a whole file, and refuses one that is longer than `limit_s`.
 pub fn read(path: &Path, limit_s: f64) -> Result<Audio> {
-    let too_long = || Error::input(path, format!("is longer than the limit of {limit_s} s"));
-    if let Some(reader) = wide::open(path) {
-        let rate_hz = check_rate(path, reader.spec().sample_rate.into())?;
-        if f64::from(reader.duration()) > limit_s * f64::from(rate_hz) {
-            return Err(too_long());
+    Blocks::open(path)?.all(limit_s)
+}
+
+/// An audio file with any number of channels, read from its start to its end.
+pub struct Blocks {
+    /// The sample rate.
+    pub rate_hz: u32,
+    len_samples: Option<u64>,
+    path: PathBuf,
+    decoder: Decoder,
+    has_started: bool,
+}
+
+enum Decoder {
+    Wide(wide::Reader),
+    General(Reader),
+}
+
+impl Blocks {
+    /// Reads the header.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (rate_hz, len_samples, decoder) = match wide::open(path) {
+            Some(reader) => (
+                check_rate(path, reader.spec().sample_rate.into())?,
+                Some(reader.duration().into()),
+                Decoder::Wide(reader),
+            ),
+            None => Reader::open(path)
+                .map(|reader| (reader.rate_hz, reader.len_samples, Decoder::General(reader)))?,
+        };
+        Ok(Self { rate_hz, len_samples, path: path.to_owned(), decoder, has_started: false })
+    }
+
+    /// The next `count` samples or a few more. Fewer come only at the end, and after that there are none.
+    pub fn next(&mut self, count: usize) -> Result<Option<Audio>> {
+        let (channels, peak) = match &mut self.decoder {
+            Decoder::General(reader) => {
+                reader.decode(0, count).map_err(|error| undecodable(&self.path, error))?
+            }
+            Decoder::Wide(reader) => wide::decode(reader, count)
+                .map_err(|error| Error::input(&self.path, format!("cannot be decoded ({error})")))?,
+        };
+        if std::mem::replace(&mut self.has_started, true) && channels.first().is_none_or(Vec::is_empty) {
+            return Ok(None);
         }
-        let channels = wide::decode(reader)
-            .map_err(|error| Error::input(path, format!("cannot be decoded ({error})")))?;
-        let peak = channels.iter().map(|channel| simd::peak(channel)).max_by(f32::total_cmp).unwrap_or(0.0);
-        return Audio { channels, rate_hz, peak }.checked(path);
+        Audio { channels, rate_hz: self.rate_hz, peak }.checked(&self.path).map(Some)
     }
-    let mut reader = Reader::open(path)?;
-    let limit = (limit_s * f64::from(reader.rate_hz)) as usize;
-    if reader.len_samples.is_some_and(|len| len > limit as u64) {
-        return Err(too_long());
+
+    /// How long the file lasts: as its header says, or else by decoding it.
+    pub fn duration_s(mut self) -> Result<f64> {
+        let mut len = self.len_samples.unwrap_or(0);
+        while let Some(block) = if self.len_samples.is_none() { self.next(1 << 20)? } else { None } {
+            len += block.channels[0].len() as u64;
+        }
+        Ok(len as f64 / f64::from(self.rate_hz))
     }
-    let audio = reader.read(0, limit + 1)?;
-    if audio.channels[0].len() > limit { Err(too_long()) } else { Ok(audio) }
+
+    /// The whole file, unless it is longer than `limit_s`.
+    pub fn all(mut self, limit_s: f64) -> Result<Audio> {
+        let limit = (limit_s * f64::from(self.rate_hz)) as usize;
+        let audio =
+            if self.len_samples.is_some_and(|len| len > limit as u64) { None } else { self.next(limit + 1)? };
+        audio
+            .filter(|audio| audio.channels[0].len() <= limit)
+            .ok_or_else(|| Error::input(&self.path, format!("is longer than the limit of {limit_s} s")))
+    }
 }
 
 /// An open audio file.

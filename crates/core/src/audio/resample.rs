@@ -40,6 +40,27 @@ impl Weigh for Plan {
 }
 
 impl Plan {
+    fn shared(from_hz: u32, to_hz: u32) -> Arc<Self> {
+        static PLANS: LazyLock<Cache<(usize, usize), Plan>> = LazyLock::new(|| Cache::new(16 << 20));
+        let common = num_integer::gcd(from_hz, to_hz);
+        let (unit_in, unit_out) = ((from_hz / common) as usize, (to_hz / common) as usize);
+        PLANS.get_or((unit_in, unit_out), || Self::new(unit_in, unit_out))
+    }
+
+    /// The output from block `first` on: all of it if the signal ends with `samples`, and else the pairs of blocks
+    /// that need no later ones.
+    fn resample(&self, samples: &[f32], first: usize, has_ended: bool) -> Vec<f32> {
+        let ahead = samples.len() - first * self.hop_in;
+        let len_out = match has_ended {
+            true => (ahead * self.hop_out).div_ceil(self.hop_in),
+            false => ahead.saturating_sub(self.forward.len()) / (2 * self.hop_in) * 2 * self.hop_out,
+        };
+        simd::widest(
+            #[inline(always)]
+            || self.run(samples, first, len_out),
+        )
+    }
+
     /// `unit_in` input samples last as long as `unit_out` output samples.
     fn new(unit_in: usize, unit_out: usize) -> Self {
         let unit = unit_in.min(unit_out);
@@ -78,15 +99,16 @@ impl Plan {
         padded
     }
 
+    /// `len_out` samples from the start of block `first` on.
     #[inline(always)]
-    fn run(&self, samples: &[f32], len_out: usize) -> Vec<f32> {
+    fn run(&self, samples: &[f32], first: usize, len_out: usize) -> Vec<f32> {
         let zeros = |len| vec![Complex32::ZERO; len];
         let (mut input, mut output) = (zeros(self.forward.len()), zeros(self.inverse.len()));
         let mut scratch =
             zeros(self.forward.get_inplace_scratch_len().max(self.inverse.get_inplace_scratch_len()));
         let (mut padded_first, mut padded_second) = (Vec::new(), Vec::new());
         let mut resampled = Vec::with_capacity(len_out + 2 * self.hop_out);
-        for index in (0..len_out.div_ceil(self.hop_out)).step_by(2) {
+        for index in (first..first + len_out.div_ceil(self.hop_out)).step_by(2) {
             let first = self.block(samples, index, &mut padded_first);
             let second = self.block(samples, index + 1, &mut padded_second);
             for ((value, &re), &im) in input.iter_mut().zip(first).zip(second) {
@@ -116,17 +138,39 @@ fn multiply(products: &mut [Complex32], spectrum: &[Complex32], filter: &[Comple
 
 /// The same sound at another rate. Only the ratio of the rates matters.
 pub fn resample(samples: &[f32], from_hz: u32, to_hz: u32) -> Vec<f32> {
-    static PLANS: LazyLock<Cache<(usize, usize), Plan>> = LazyLock::new(|| Cache::new(16 << 20));
-    if from_hz == to_hz {
-        return samples.to_vec();
+    if from_hz == to_hz { samples.to_vec() } else { Plan::shared(from_hz, to_hz).resample(samples, 0, true) }
+}
+
+/// [`resample`] for a signal that comes in pieces. The samples are the same, bit for bit.
+pub struct Resampler {
+    /// There is none between equal rates.
+    plan: Option<Arc<Plan>>,
+    /// The input that is still needed, from the start of a block.
+    pending: Vec<f32>,
+    /// The blocks at its start that were given out, and serve only as the next one's past.
+    blocks_done: usize,
+}
+
+impl Resampler {
+    /// At the start of a signal.
+    pub fn new(from_hz: u32, to_hz: u32) -> Self {
+        Self {
+            plan: (from_hz != to_hz).then(|| Plan::shared(from_hz, to_hz)),
+            pending: Vec::new(),
+            blocks_done: 0,
+        }
     }
-    let common = num_integer::gcd(from_hz, to_hz);
-    let (unit_in, unit_out) = ((from_hz / common) as usize, (to_hz / common) as usize);
-    let plan = PLANS.get_or((unit_in, unit_out), || Plan::new(unit_in, unit_out));
-    simd::widest(
-        #[inline(always)]
-        || plan.run(samples, (samples.len() * unit_out).div_ceil(unit_in)),
-    )
+
+    /// Takes the next piece, and gives the output that is settled.
+    pub fn push(&mut self, piece: Vec<f32>, is_last: bool) -> Vec<f32> {
+        let Some(plan) = &self.plan else { return piece };
+        super::append(&mut self.pending, piece);
+        let output = plan.resample(&self.pending, self.blocks_done, is_last);
+        let done = self.blocks_done + output.len() / plan.hop_out;
+        self.blocks_done = done.min(1);
+        self.pending.drain(..((done - self.blocks_done) * plan.hop_in).min(self.pending.len()));
+        output
+    }
 }
 
 /// [`resample`] for four channels.

@@ -9,23 +9,30 @@ use std::path::Path;
 
 use hound::{SampleFormat, WavReader};
 
+use crate::simd;
+
 const MAX_NAMED_CHANNELS: u16 = 18;
 
+pub(super) type Reader = WavReader<BufReader<File>>;
+
 /// The file, if it is such a one.
-pub(super) fn open(path: &Path) -> Option<WavReader<BufReader<File>>> {
+pub(super) fn open(path: &Path) -> Option<Reader> {
     WavReader::open(path).ok().filter(|reader| reader.spec().channels > MAX_NAMED_CHANNELS)
 }
 
-/// Each channel's samples, with full scale at 1.
-pub(super) fn decode(mut reader: WavReader<BufReader<File>>) -> hound::Result<Vec<Vec<f32>>> {
+/// Each channel's next `count` samples, with full scale at 1, and their largest magnitude.
+pub(super) fn decode(reader: &mut Reader, count: usize) -> hound::Result<(Vec<Vec<f32>>, f32)> {
     let spec = reader.spec();
-    let (count, step) = (usize::from(spec.channels), 0.5f32.powi(i32::from(spec.bits_per_sample) - 1));
+    let (channels, step) = (usize::from(spec.channels), 0.5f32.powi(i32::from(spec.bits_per_sample) - 1));
+    let wanted = count.saturating_mul(channels);
     let samples: Vec<f32> = match spec.sample_format {
-        SampleFormat::Float => reader.samples().collect::<Result<_, _>>()?,
+        SampleFormat::Float => reader.samples().take(wanted).collect::<Result<_, _>>()?,
         SampleFormat::Int => reader
             .samples::<i32>()
+            .take(wanted)
             .map(|sample| sample.map(|steps| steps as f32 * step))
             .collect::<Result<_, _>>()?,
     };
-    Ok((0..count).map(|channel| samples.iter().skip(channel).step_by(count).copied().collect()).collect())
+    let channel = |channel: usize| samples.iter().skip(channel).step_by(channels).copied().collect();
+    Ok(((0..channels).map(channel).collect(), simd::peak(&samples)))
 }

@@ -1,0 +1,147 @@
+//! All the state of a run, in one file.
+
+use std::path::Path;
+
+use seldgen_core::recipe::Recipe;
+use seldgen_core::staging::Staging;
+use seldgen_core::{Error, Result, names};
+use seldgen_models::{Weights, tensor_file};
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Settings;
+
+/// What one pass over the training data gave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Epoch {
+    /// Counted from 1.
+    pub epoch: usize,
+    /// The steps up to its end.
+    pub step: u64,
+    /// The rate of its last step.
+    pub rate: f64,
+    /// The mean of its steps' losses.
+    pub loss: f64,
+    /// The macro average of each of the rule's metrics, on the recordings that choose the epoch. It is empty if there
+    /// are none.
+    pub scores: Vec<Option<f64>>,
+}
+
+/// How far a run has come.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// The steps that are done.
+    pub step: u64,
+    /// The sum of the losses since the last epoch ended.
+    pub open_loss: f64,
+    pub epochs: Vec<Epoch>,
+}
+
+impl Progress {
+    /// The steps since the last epoch ended.
+    pub fn open_steps(&self) -> u64 {
+        self.step - self.epochs.last().map_or(0, |epoch| epoch.step)
+    }
+
+    /// The epoch with the lowest SELD score, which is each rule's last; of equal ones, the later.
+    pub fn best(&self) -> Option<&Epoch> {
+        let scored = self.epochs.iter().rev().filter_map(|epoch| Some((epoch, (*epoch.scores.last()?)?)));
+        scored.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(epoch, _)| epoch)
+    }
+}
+
+/// What a run must share with a checkpoint to go on from it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    /// With the classes as a list.
+    pub settings: Settings,
+    pub data_fingerprint: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Description {
+    identity: Identity,
+    steps_per_epoch: u64,
+    progress: Progress,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Checkpoint {
+    pub progress: Progress,
+    pub weights: Weights,
+    /// Those of [`Progress::best`]; the first ones while there is none.
+    pub best: Weights,
+    /// Adam's averages of the gradient and of its square.
+    pub averages: [Vec<f32>; 2],
+}
+
+const LISTS: [&str; 6] = ["trained", "running", "best.trained", "best.running", "adam.mean", "adam.square"];
+
+impl Checkpoint {
+    pub fn first(weights: Weights) -> Self {
+        let zeros = vec![0.0; weights.trained.len()];
+        Self {
+            progress: Progress::default(),
+            best: weights.clone(),
+            weights,
+            averages: [zeros.clone(), zeros],
+        }
+    }
+
+    fn lists(&self) -> [&Vec<f32>; 6] {
+        let Self { weights, best, averages: [mean, square], .. } = self;
+        [&weights.trained, &weights.running, &best.trained, &best.running, mean, square]
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.lists().into_iter().flatten().all(|value| value.is_finite())
+    }
+
+    pub fn write(
+        &self,
+        staging: &Staging,
+        path: &Path,
+        identity: &Identity,
+        steps_per_epoch: u64,
+    ) -> Result<()> {
+        let description =
+            Description { identity: identity.clone(), steps_per_epoch, progress: self.progress.clone() };
+        let tensors =
+            LISTS.into_iter().zip(self.lists()).map(|(name, values)| (name, vec![values.len()], &values[..]));
+        tensor_file::write(staging, path, &description, tensors)
+    }
+
+    /// The checkpoint at `path`, unless it is of no steps at all. One of another run is refused.
+    pub fn read(path: &Path, wanted: &Identity, lengths: &Weights<usize>) -> Result<Option<Self>> {
+        let (mut tensors, Description { identity, steps_per_epoch, progress }) =
+            tensor_file::read(path, "checkpoint")?;
+        if progress.step == 0 {
+            return Ok(None);
+        }
+        let refuse = |cause: String| {
+            Error::input(path, format!("is of another run: {cause}. Give this one another --out"))
+        };
+        let [ours, theirs] = [wanted, &identity].map(|it| Recipe::from_fields(&it.settings.without_length()));
+        let differences = theirs?.differences(&ours?);
+        let [our_steps, their_steps] =
+            [wanted, &identity].map(|it| it.settings.schedule.total_steps(steps_per_epoch));
+        if !differences.is_empty() {
+            return Err(refuse(format!("its {}", names::list(differences))));
+        } else if identity.data_fingerprint != wanted.data_fingerprint {
+            return Err(refuse("its recordings or labels are others, or came in another order".into()));
+        } else if our_steps < their_steps {
+            return Err(refuse(format!(
+                "it has {their_steps} steps, not {our_steps}, and a run can only be made longer"
+            )));
+        }
+        let [trained, running, best_trained, best_running, mean, square] = LISTS.map(|name| {
+            let length = if name.ends_with("running") { lengths.running } else { lengths.trained };
+            tensor_file::take(&mut tensors, name, &[length])
+                .map_err(|cause| Error::input(path, format!("is damaged: {cause}")))
+        });
+        let (weights, best) = (
+            Weights { trained: trained?, running: running? },
+            Weights { trained: best_trained?, running: best_running? },
+        );
+        Ok(Some(Self { progress, weights, best, averages: [mean?, square?] }))
+    }
+}

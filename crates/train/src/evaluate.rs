@@ -1,0 +1,44 @@
+//! Scoring a model on held-out recordings.
+
+use std::sync::OnceLock;
+
+use seldgen_core::classes::ClassSet;
+use seldgen_core::labels::Label;
+use seldgen_core::{Result, parallel};
+use seldgen_dataset::{Cached, Recording};
+use seldgen_features::Detection;
+use seldgen_metrics::{Counts, Outcome, Rule};
+
+use crate::predictor::{MAX_RECORDINGS_AT_ONCE, Predictor};
+
+/// Recordings that are scored together.
+pub(crate) struct HeldOut<'a> {
+    pub recordings: Vec<(&'a Recording, Cached)>,
+    pub classes: &'a ClassSet,
+    pub rule: Rule,
+}
+
+impl HeldOut<'_> {
+    /// The scores, if there are any recordings. `on_recording` sees what was found in each; its error ends the work.
+    pub fn score(
+        &self,
+        predictor: &Predictor,
+        on_recording: impl Fn(&Recording, &[Detection]) -> Result<()> + Sync,
+    ) -> Result<Option<Outcome>> {
+        let slots: Vec<_> = self.recordings.iter().map(|recording| (recording, OnceLock::new())).collect();
+        parallel::try_each(&slots, MAX_RECORDINGS_AT_ONCE, |((recording, cached), slot)| {
+            let detections =
+                cached.with_features(|features| predictor.detect(features, &recording.audio))??;
+            on_recording(recording, &detections)?;
+            let predicted: Vec<Label> = detections.into_iter().map(Label::from).collect();
+            let counts = Counts::of(self.rule, self.classes.classes().len(), &recording.labels, &predicted);
+            slot.get_or_init(|| (counts, recording.is_generated));
+            Ok(())
+        })?;
+        Ok(Outcome::new(
+            self.rule,
+            self.classes.clone(),
+            slots.into_iter().filter_map(|(_, slot)| slot.into_inner()).collect(),
+        ))
+    }
+}

@@ -1,0 +1,230 @@
+//! A run from its settings and data to its scores.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use seldgen_augment::{Layout, Pipeline};
+use seldgen_core::Result;
+use seldgen_core::classes::Choice;
+use seldgen_core::seed::Seed;
+use seldgen_dataset::{Cached, Examples, FeatureCache, Recording, Role};
+use seldgen_features::{Moments, Standardiser};
+use seldgen_metrics::Outcome as Scores;
+use seldgen_models::{DeviceName, Model, Network};
+
+use crate::checkpoint::{Checkpoint, Epoch, Identity};
+use crate::data::{Data, Overview, shape_of};
+use crate::evaluate::HeldOut;
+use crate::folder::{Folder, find_checkpoint};
+use crate::predictor::Predictor;
+use crate::settings::Settings;
+use crate::trainer::{Event, Observer, Setting, Trainer};
+
+/// Where and how a run takes place. None of it changes what is computed, beyond a device's rounding and masks.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The run's folder.
+    pub out: PathBuf,
+    /// The folder of features; without it, `cache` in the run's.
+    pub cache: Option<PathBuf>,
+    /// What computes.
+    pub device: DeviceName,
+    /// Pauses the run once it has done so many steps.
+    pub pause_after: Option<u64>,
+    /// The time between checkpoints.
+    pub checkpoint_every: Duration,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug)]
+pub enum Ending {
+    /// Before its last step, as it was asked to.
+    Paused,
+    /// After its last step, with the model's scores on the test fold if there is one.
+    Finished(Option<Box<Scores>>),
+}
+
+/// What a run did.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// What it is made of.
+    pub overview: Overview,
+    /// The step of the checkpoint that it went on from.
+    pub resumed_from_step: Option<u64>,
+    /// The steps that are done.
+    pub step: u64,
+    /// Over this process's steps, with the time for their batches but not for scoring or saving.
+    pub examples_per_second: Option<f64>,
+    /// The last epoch.
+    pub last: Option<Epoch>,
+    /// The best epoch, if any was scored. It is the model's, unless the run is paused.
+    pub best: Option<Epoch>,
+    /// How it ended.
+    pub ending: Ending,
+}
+
+/// Settings and data that fit each other.
+pub struct Job {
+    identity: Identity,
+    options: Options,
+    data: Data,
+    network: Network,
+}
+
+impl Job {
+    /// Reads the labels and checks all that it can without writing anything.
+    pub fn new(settings: Settings, datasets: &[PathBuf], options: Options) -> Result<Self> {
+        let data = Data::open(datasets, &settings)?;
+        let network = settings.network(data.classes.classes().len())?;
+        let settings = Settings { classes: Some(Choice::List(data.class_names())), ..settings };
+        let identity = Identity { settings, data_fingerprint: data.fingerprint() };
+        find_checkpoint(&options.out, &identity, network.lengths())?;
+        Ok(Self { identity, options, data, network })
+    }
+
+    /// The settings, with the data's classes.
+    pub fn settings(&self) -> &Settings {
+        &self.identity.settings
+    }
+
+    /// What the user should know.
+    pub fn notices(&self) -> &[String] {
+        &self.data.notices
+    }
+
+    /// What the run would be made of, going by the audio files' headers.
+    pub fn overview(&self) -> Result<Overview> {
+        self.data.overview(self.settings(), &self.data.stated_frames()?)
+    }
+
+    /// Trains, from the checkpoint if there is one, and scores the model.
+    pub fn run(&self, observer: &dyn Observer) -> Result<Outcome> {
+        let (settings, options) = (self.settings(), &self.options);
+        // What can be refused is refused before the folder is made.
+        let device = options.device.open()?;
+        self.overview()?;
+        let folder = Folder::claim(&options.out, self.identity.clone())?;
+        let found = find_checkpoint(&options.out, &self.identity, self.network.lengths())?;
+        let resumed_from_step = found.as_ref().map(|it| it.progress.step);
+
+        let cached = self.fill_cache(observer)?;
+        let overview = self.data.overview(settings, &Vec::from_iter(cached.iter().map(|it| it.frames)))?;
+        let having = |wanted: Role| {
+            let all = self.data.recordings.iter().zip(&cached);
+            all.filter(|((_, role), _)| *role == wanted)
+                .map(|((it, _), cached)| (it, cached.clone()))
+                .collect::<Vec<_>>()
+        };
+        let held_out =
+            |role| HeldOut { recordings: having(role), classes: &self.data.classes, rule: settings.rule() };
+        let (seed, standardiser) = (Seed::new(settings.seed).named("train"), self.standardiser(&cached)?);
+        let layout = Layout { kind: settings.features, targets: self.network.design().targets };
+        let pipeline =
+            Pipeline::new(settings.augment.clone(), settings.features, Some(standardiser.clone()))?;
+        let examples = Examples::new(having(Role::Train), layout, shape_of(settings), pipeline, seed)?;
+
+        let checkpoint =
+            found.unwrap_or_else(|| Checkpoint::first(self.network.first_weights(seed.named("weights"))));
+        let (first_step, total_steps) = (checkpoint.progress.step, overview.total_steps);
+        if first_step < total_steps {
+            folder.reopen()?;
+        }
+        let model = Model {
+            network: self.network.clone(),
+            weights: Default::default(),
+            standardiser,
+            classes: self.data.class_names(),
+        };
+        let setting = Setting {
+            examples: &examples,
+            held_out: held_out(settings.protocol.chooses_epoch()),
+            schedule: settings.schedule,
+            seed,
+            device: device.clone(),
+            loaders: loaders_for(options.device),
+            checkpoint_every: options.checkpoint_every,
+            folder: &folder,
+            observer,
+        };
+        let mut trainer = Trainer::new(model, checkpoint, setting);
+        observer.tell(Event::Started(&overview, first_step));
+        trainer.train_until(options.pause_after.unwrap_or(u64::MAX).min(total_steps))?;
+
+        let ending = if trainer.progress.step < total_steps {
+            folder.write_model(&trainer.current_model())?;
+            Ending::Paused
+        } else {
+            // The part of an epoch is scored but not saved in the checkpoint, since a longer run would not end it here.
+            trainer.close_epoch()?;
+            let model = trainer.chosen_model();
+            folder.write_metrics(&trainer.progress.epochs)?;
+            folder.write_model(&model)?;
+            Ending::Finished(
+                self.test(&held_out(Role::Test), &Predictor::new(&model, &device), &folder, &trainer)?
+                    .map(Box::new),
+            )
+        };
+        let (step, seconds) = (trainer.progress.step, trainer.stepping.as_secs_f64());
+        Ok(Outcome {
+            resumed_from_step,
+            step,
+            examples_per_second: (step > first_step)
+                .then(|| (step - first_step) as f64 * settings.batch as f64 / seconds),
+            last: trainer.progress.epochs.last().cloned(),
+            best: trainer.progress.best().cloned(),
+            ending,
+            overview,
+        })
+    }
+
+    fn fill_cache(&self, observer: &dyn Observer) -> Result<Vec<Cached>> {
+        let folder = self.options.cache.clone().unwrap_or_else(|| self.options.out.join("cache"));
+        let recordings: Vec<&Recording> =
+            self.data.recordings.iter().map(|(recording, _)| recording).collect();
+        FeatureCache { folder, kind: self.settings().features }
+            .fill(&recordings, |_| observer.tell(Event::Features(recordings.len())))
+    }
+
+    fn standardiser(&self, cached: &[Cached]) -> Result<Standardiser> {
+        let mut moments = Moments::new(self.settings().features);
+        for ((_, role), cached) in self.data.recordings.iter().zip(cached) {
+            if self.settings().protocol.is_in_statistics(*role) {
+                moments.merge(&cached.moments()?);
+            }
+        }
+        Ok(moments.standardiser())
+    }
+
+    fn test(
+        &self,
+        test: &HeldOut,
+        predictor: &Predictor,
+        folder: &Folder,
+        trainer: &Trainer,
+    ) -> Result<Option<Scores>> {
+        let has_several_datasets =
+            test.recordings.windows(2).any(|pair| pair[0].0.dataset != pair[1].0.dataset);
+        let scores = test.score(predictor, |Recording { dataset, stem, .. }, detections| {
+            trainer.heed_signal()?;
+            // Stems are unique only within a dataset.
+            let name =
+                if has_several_datasets { format!("data{}/{stem}", dataset + 1) } else { stem.clone() };
+            folder.write_prediction(&name, detections)
+        })?;
+        if let Some(scores) = &scores {
+            let mut document = scores.to_json();
+            document["format_version"] = seldgen_core::FORMAT_VERSION.into();
+            document["protocol"] = self.settings().protocol.name().into();
+            document["step"] = trainer.progress.best().map_or(trainer.progress.step, |best| best.step).into();
+            folder.write_scores(&document)?;
+        }
+        Ok(scores)
+    }
+}
+
+/// The threads that make batches. One feeds many cores, but a GPU needs several.
+fn loaders_for(device: DeviceName) -> NonZeroUsize {
+    let threads_each = if matches!(device, DeviceName::Cpu | DeviceName::TchCpu) { 16 } else { 2 };
+    NonZeroUsize::new((rayon::current_num_threads() / threads_each).min(8)).unwrap_or(NonZeroUsize::MIN)
+}

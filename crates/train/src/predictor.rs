@@ -1,0 +1,112 @@
+//! Running a model on features or on audio files.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use burn::tensor::{Device, Tensor};
+use ndarray::{Array3, ArrayView3, Axis, s};
+use rayon::prelude::*;
+use seldgen_core::corpus::ByStem;
+use seldgen_core::staging::Staging;
+use seldgen_core::{AtPath, Error, Result, parallel};
+use seldgen_dataset::padded_chunk;
+use seldgen_features::{Detection, FRAMES_PER_LABEL, Standardiser, detections_to_csv, for_each_block};
+use seldgen_kernels::Kernels;
+use seldgen_models::{CHUNK_FRAMES, Model, Network, Weights, to_device};
+
+/// The label frames that go through the network together: a minute.
+const BATCH_FRAMES: usize = 12 * CHUNK_FRAMES;
+/// The network's own work is shared between threads too, so more recordings than this would only take memory.
+pub(crate) const MAX_RECORDINGS_AT_ONCE: usize = 8;
+
+/// A model on a device.
+pub struct Predictor<'a> {
+    pub(crate) network: &'a Network,
+    pub(crate) standardiser: &'a Standardiser,
+    pub(crate) weights: Weights<Tensor<1>>,
+}
+
+impl<'a> Predictor<'a> {
+    /// Copies the weights to the device.
+    pub fn new(Model { network, weights, standardiser, .. }: &'a Model, device: &Device) -> Self {
+        Self { network, standardiser, weights: weights.map(|values| to_device(values, device)) }
+    }
+
+    /// The output, as [frame, value], for features as they were extracted. They are cut into chunks of 5 s, and the
+    /// last is padded.
+    pub fn output(&self, features: ArrayView3<f32>) -> ndarray::Array2<f32> {
+        let (frames, width) =
+            (features.dim().1 / FRAMES_PER_LABEL, self.network.design().targets.output_width());
+        let mut output = ndarray::Array2::zeros((frames, width));
+        let kernels = Kernels::for_device(&self.weights.trained.device());
+        for (batch, mut rows) in output.axis_chunks_iter_mut(Axis(0), BATCH_FRAMES).enumerate() {
+            let (first, count) = (batch * BATCH_FRAMES / CHUNK_FRAMES, rows.nrows());
+            let chunks: Vec<Array3<f32>> = (first..first + count.div_ceil(CHUNK_FRAMES))
+                .into_par_iter()
+                .filter_map(|chunk| padded_chunk(features, chunk, CHUNK_FRAMES, self.standardiser))
+                .collect();
+            let chunks = ndarray::stack(Axis(0), &Vec::from_iter(chunks.iter().map(|it| it.view())));
+            let all = self.network.output(kernels, &self.weights, chunks.expect("chunks are alike"));
+            let all = all
+                .into_shape_with_order((count.next_multiple_of(CHUNK_FRAMES), width))
+                .expect("it is contiguous");
+            rows.assign(&all.slice(s![..count, ..]));
+        }
+        output
+    }
+
+    /// The sources in features of the recording `audio`.
+    pub(crate) fn detect(&self, features: ArrayView3<f32>, audio: &Path) -> Result<Vec<Detection>> {
+        let output = self.output(features);
+        if output.iter().all(|value| value.is_finite()) {
+            Ok(self.network.design().targets.decode(output.view()))
+        } else {
+            Err(Error::input(audio, "makes the network give NaN or infinite values"))
+        }
+    }
+
+    /// Writes `<stem>.csv` for each recording, calls `on_file` after each, and returns the label frames in all.
+    pub fn write_predictions(
+        &self,
+        recordings: &ByStem,
+        out: &Path,
+        on_file: impl Fn() + Sync,
+    ) -> Result<usize> {
+        let path_of = |stem: &str| out.join(format!("{stem}.csv"));
+        recordings.keys().try_for_each(|stem| refuse_if_labels(&path_of(stem)))?;
+        let (staging, all_frames) = (Staging::new(out)?, AtomicUsize::new(0));
+        parallel::try_each(&Vec::from_iter(recordings), MAX_RECORDINGS_AT_ONCE, |(stem, audio)| {
+            let (path, mut frames) = (path_of(stem), 0);
+            staging.try_write_with(&path, |file| {
+                for_each_block(
+                    audio,
+                    self.network.design().features,
+                    FRAMES_PER_LABEL * BATCH_FRAMES,
+                    |block| {
+                        let mut detections = self.detect(block.view(), audio)?;
+                        detections.iter_mut().for_each(|detection| detection.frame += frames as u32);
+                        frames += block.dim().1 / FRAMES_PER_LABEL;
+                        file.write_all(detections_to_csv(&detections).as_bytes()).at(&path)
+                    },
+                )
+            })?;
+            all_frames.fetch_add(frames, Ordering::Relaxed);
+            on_file();
+            Ok(())
+        })?;
+        Ok(all_frames.into_inner())
+    }
+}
+
+/// A prediction has its recording's name, as its reference labels do. Only an earlier prediction may be replaced.
+fn refuse_if_labels(path: &Path) -> Result<()> {
+    let first_row = File::open(path).ok().and_then(|file| BufReader::new(file).lines().next());
+    match first_row.map(|row| row.is_ok_and(|row| row.split(',').count() == 7)) {
+        Some(false) => {
+            Err(Error::input(path, "is not a prediction, and would be overwritten: choose another --out"))
+        }
+        _ => Ok(()),
+    }
+}

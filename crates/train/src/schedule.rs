@@ -1,0 +1,109 @@
+//! How long a run is, and its learning rate at each step.
+
+use std::f64::consts::PI;
+
+use seldgen_core::span::Span;
+use seldgen_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// How the rate changes over a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shape {
+    /// It does not.
+    Constant,
+    /// It rises from 0 in a line, holds, and falls along half a cosine.
+    ThreeStage,
+}
+
+/// The `schedule` table of a recipe. The stages are shares of the run, so that a shorter run has all three.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Schedule {
+    /// The run's length, in passes over the training data.
+    pub epochs: Option<u32>,
+    /// The same, in batches.
+    pub steps: Option<u32>,
+    /// How the rate changes.
+    pub shape: Shape,
+    /// The highest rate.
+    pub rate: f64,
+    /// Where the rise ends.
+    pub warmup_share: f64,
+    /// Where the fall starts.
+    pub hold_share: f64,
+    /// Where it ends.
+    pub final_rate: f64,
+}
+
+impl Default for Schedule {
+    /// The stages are CST-former's: 5 and 200 epochs of 500.
+    fn default() -> Self {
+        Self {
+            epochs: Some(100),
+            steps: None,
+            shape: Shape::Constant,
+            rate: 1e-3,
+            warmup_share: 0.01,
+            hold_share: 0.4,
+            final_rate: 1e-6,
+        }
+    }
+}
+
+impl Schedule {
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.epochs.xor(self.steps).is_none_or(|length| length == 0) {
+            return Err(Error::Setting(
+                "a run needs either schedule.epochs or schedule.steps, above 0".into(),
+            ));
+        }
+        let ranges = [
+            ("schedule.rate", self.rate, 0.0..=f32::MAX.into()),
+            ("schedule.final_rate", self.final_rate, 0.0..=f32::MAX.into()),
+            ("schedule.hold_share", self.hold_share, 0.0..=1.0),
+            ("schedule.warmup_share", self.warmup_share, 0.0..=self.hold_share),
+        ];
+        ranges.into_iter().try_for_each(|(key, value, range)| Span::from(value).require_within(key, range))
+    }
+
+    /// The steps of the whole run.
+    pub fn total_steps(&self, steps_per_epoch: u64) -> u64 {
+        self.steps.map_or(u64::from(self.epochs.unwrap_or(0)) * steps_per_epoch, u64::from)
+    }
+
+    /// The rate of a step, counted from 0.
+    pub fn rate_at(&self, step: u64, total_steps: u64) -> f64 {
+        let done = step as f64 / total_steps as f64;
+        match self.shape {
+            Shape::ThreeStage if done < self.warmup_share => self.rate * done / self.warmup_share,
+            Shape::ThreeStage if done > self.hold_share => {
+                let fallen = (done - self.hold_share) / (1.0 - self.hold_share);
+                self.final_rate + (self.rate - self.final_rate) * (1.0 + (PI * fallen).cos()) / 2.0
+            }
+            _ => self.rate,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn three_stages_give_the_rates_of_cst_formers_code() {
+        let schedule = Schedule { epochs: Some(500), shape: Shape::ThreeStage, ..Schedule::default() };
+        for (epoch, rate) in [
+            (0.0, 0.0),
+            (2.5, 5e-4),
+            (5.0, 1e-3),
+            (200.0, 1e-3),
+            (275.0, 8.536_998_372e-4),
+            (350.0, 5.005e-4),
+            (499.0, 1.027_387_902e-6),
+        ] {
+            let ours = schedule.rate_at((epoch * 10.0) as u64, schedule.total_steps(10));
+            assert!((ours - rate).abs() <= 1e-9 * rate, "epoch {epoch}: {ours}");
+        }
+    }
+}

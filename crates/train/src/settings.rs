@@ -1,0 +1,190 @@
+//! From a recipe and what overrides it to the settings of a run.
+
+use std::path::Path;
+
+use seldgen_augment::{Config, Pipeline};
+use seldgen_core::classes::Choice;
+use seldgen_core::recipe::Recipe;
+use seldgen_core::span::Span;
+use seldgen_core::{Error, FORMAT_VERSION, Result};
+use seldgen_dataset::Protocol;
+use seldgen_features::{Form, Kind, Targets};
+use seldgen_metrics::Rule;
+use seldgen_models::{Architecture, Design, Divided, Network};
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::schedule::Schedule;
+
+/// More bases than this can only be a circle.
+const MAX_BASES: usize = 16;
+const MAX_BATCH: f64 = 4096.0;
+
+/// All that decides what a run computes, besides its data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The version of this form.
+    pub format_version: u32,
+    /// The root of the first weights, the order of the data, augmentation and dropout.
+    pub seed: u64,
+    /// The examples in a step.
+    pub batch: usize,
+    /// What the network reads.
+    pub features: Kind,
+    /// What it gives, which also decides the loss.
+    pub output: Form,
+    /// The classes of datasets that record none; without either, STARSS's.
+    pub classes: Option<Choice>,
+    /// The network.
+    pub model: Architecture,
+    /// The run's length and learning rate.
+    pub schedule: Schedule,
+    /// How the data is divided.
+    pub protocol: Protocol,
+    /// What is done to each example.
+    pub augment: Config,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            seed: 0,
+            batch: 32,
+            features: Kind::default(),
+            output: Form::MultiAccdoa,
+            classes: None,
+            model: Architecture::Divided(Divided::default()),
+            schedule: Schedule::default(),
+            protocol: Protocol::default(),
+            augment: Config::none(),
+        }
+    }
+}
+
+impl Settings {
+    /// The settings of a recipe, which is a file or a built-in name, with each of `overrides` laid over it in turn.
+    pub fn resolve(recipe: &Path, overrides: &[Recipe]) -> Result<Self> {
+        let base = Self::of_recipe(recipe, Path::new(""), MAX_BASES)?;
+        let settings = overrides.iter().try_fold(base, |lower, layer| lower.under(layer.clone()))?;
+        settings.validate().map(|()| settings)
+    }
+
+    /// Paths in a file are relative to its folder.
+    fn of_recipe(name: &Path, folder: &Path, bases_left: usize) -> Result<Self> {
+        let is_built_in = seldgen_recipes::TRAIN.iter().any(|(own, _)| name.as_os_str() == *own);
+        let path = &if is_built_in { name.to_owned() } else { folder.join(name) };
+        let mut layer =
+            Recipe::built_in(path, &seldgen_recipes::TRAIN)?.map_or_else(|| Recipe::read(path), Ok)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let base = match layer.0.remove("base") {
+            None => Self::default(),
+            Some(Value::String(base)) if bases_left > 0 => {
+                Self::of_recipe(base.as_ref(), folder, bases_left - 1)?
+            }
+            Some(Value::String(_)) => return Err(Error::input(path, "is a base of itself")),
+            Some(other) => {
+                return Err(Error::input(path, format!("base is {other}, not a recipe's name or path")));
+            }
+        };
+        let has_classes = layer.0.contains_key("classes");
+        let mut settings = base.under(layer).map_err(|error| Error::input(path, error))?;
+        if let Some(Choice::File(map)) = settings.classes.as_mut().filter(|_| has_classes) {
+            *map = folder.join(&*map);
+        }
+        Ok(settings)
+    }
+
+    fn under(&self, mut layer: Recipe) -> Result<Self> {
+        let mut merged = Recipe::from_fields(self)?;
+        if let Some(Value::String(kind)) = layer.0.get("protocol") {
+            layer.0["protocol"] = Table::from_iter([("kind".into(), kind.to_lowercase().into())]).into();
+        }
+        if let Some(Value::String(name)) = layer.0.get("augment") {
+            let config = match name.to_lowercase().as_str() {
+                "none" => Config::none(),
+                "dst" => Config::default(),
+                _ => {
+                    return Err(Error::Setting(format!(
+                        "augment is \"{name}\", not \"dst\", \"none\" or a table"
+                    )));
+                }
+            };
+            layer.0["augment"] = Recipe::from_fields(&config)?.0.into();
+        }
+        let sets_length = |it: &Value| it.get("epochs").or(it.get("steps")).is_some();
+        if layer.0.get("schedule").is_some_and(sets_length) {
+            merged = Recipe::from_fields(&self.without_length())?;
+        }
+        merged.merge(layer);
+        Ok(Self { format_version: FORMAT_VERSION, ..merged.parse()? })
+    }
+
+    fn validate(&self) -> Result<()> {
+        Span::from(self.batch as f64).require_within("batch", 1.0..=MAX_BATCH)?;
+        self.schedule.validate()?;
+        Pipeline::new(self.augment.clone(), self.features, None)?;
+        self.network(1).map(drop)
+    }
+
+    /// The settings that a longer run shares with this one.
+    pub(crate) fn without_length(&self) -> Self {
+        Self { schedule: Schedule { epochs: None, steps: None, ..self.schedule }, ..self.clone() }
+    }
+
+    /// The network, for so many classes.
+    pub fn network(&self, classes: usize) -> Result<Network> {
+        let targets = Targets { form: self.output, classes };
+        Network::new(Design { architecture: self.model, features: self.features, targets })
+    }
+
+    /// The rule of the challenge that has this output.
+    pub fn rule(&self) -> Rule {
+        if self.output == Form::MultiAccdoaDistance { Rule::Dcase2024 } else { Rule::Dcase2023 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolve(recipe: &str, assignments: &[&str]) -> Result<Settings> {
+        let layers: Vec<_> = assignments.iter().map(|it| Recipe::from_assignment(it).unwrap()).collect();
+        Settings::resolve(recipe.as_ref(), &layers)
+    }
+
+    #[test]
+    fn the_built_in_recipes_are_the_published_networks() {
+        for (name, parameters, batch, epochs) in [
+            ("baseline-2022", 604_533, 128, 100),
+            ("baseline-2023", 737_141, 128, 100),
+            ("baseline-2024", 737_141 + 39 * 129, 128, 250),
+            ("dst", 299_381, 128, 500),
+            ("cst-former-front", 391_733, 32, 500),
+            ("cst-former", 391_733, 32, 500),
+        ] {
+            let settings = resolve(name, &[]).unwrap();
+            let found =
+                (settings.network(13).unwrap().lengths().trained, settings.batch, settings.schedule.epochs);
+            assert_eq!(found, (parameters, batch, Some(epochs)), "{name}");
+            assert!(settings.protocol == Protocol::default() && settings.augment == Config::none());
+        }
+    }
+
+    #[test]
+    fn a_layer_changes_only_what_it_names() {
+        let changed =
+            resolve("cst-former", &["schedule.steps=7", "augment.mixup.probability=1", "protocol=papers"])
+                .unwrap();
+        let mut expected = resolve("cst-former", &[]).unwrap();
+        (expected.schedule.epochs, expected.schedule.steps) = (None, Some(7));
+        (expected.augment.mixup.probability, expected.protocol) = (1.0, Protocol::Papers);
+        assert_eq!(changed, expected);
+        assert_eq!(
+            resolve("dst", &["model.kind=baseline"]).unwrap().model,
+            resolve("baseline-2023", &[]).unwrap().model
+        );
+        assert_eq!(resolve("dst", &["augment=dst"]).unwrap().augment, Config::default());
+    }
+}
