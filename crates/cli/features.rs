@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use seldgen_core::{RATE_HZ, Result, names};
-use seldgen_features::{Extraction, HOP_SAMPLES, Kind};
+use seldgen_features::{Extraction, Extractor, HOP_SAMPLES, Kind, Padding};
 use serde_json::json;
 
 use crate::choice::one_of;
@@ -21,11 +21,14 @@ pub struct Arguments {
     /// Log-mel with intensity vectors, for FOA; with GCC-PHAT, or SALSA-Lite, for MIC
     #[arg(long, default_value = "logmel-iv", ignore_case = true, value_parser = one_of(Kind::ALL.map(|kind| (kind.name(), kind))))]
     kind: Kind,
+    /// What the first frame sees before the start: reflect as up to librosa 0.8, or zeros as from 0.9 on
+    #[arg(long, default_value = "reflect", ignore_case = true, value_parser = one_of([("reflect", Padding::Reflect), ("zeros", Padding::Zeros)]))]
+    padding: Padding,
 }
 
-pub fn run(Arguments { audio, out, kind }: Arguments, output: Output) -> Result<()> {
+pub fn run(Arguments { audio, out, kind, padding }: Arguments, output: Output) -> Result<()> {
     let start = Instant::now();
-    let extraction = Extraction::new(kind, &audio)?;
+    let extraction = Extraction::new(Extractor { kind, padding }, &audio)?;
     let (files, bar) = (extraction.file_count(), output.progress(extraction.file_count(), "files"));
     let frames = extraction.run(&out, || bar.inc(1))?;
     drop(bar);

@@ -142,7 +142,7 @@ fn the_imported_2024_baseline_gives_pytorchs_output_on_a_real_recording() {
     let (model, audio) =
         (Model::read(&studio.path("model")).unwrap(), test_data(&format!("recordings/foa/{EXCERPT}.wav")));
     let channels = read_audio(audio.as_ref(), Kind::LogmelIv.array()).unwrap();
-    let features = extract(Kind::LogmelIv, channels.each_ref().map(Vec::as_slice));
+    let features = extract(model.extractor(), channels.each_ref().map(Vec::as_slice));
     let ours = Predictor::new(&model, &DeviceName::Cpu.open().unwrap()).output(features.view());
     let theirs: Array2<f32> =
         ndarray_npy::read_npy(test_data(&format!("checkpoints/{EXCERPT}.output.npy"))).unwrap();

@@ -9,7 +9,7 @@ use ndarray_npy::WriteNpyExt;
 use seldgen_core::seed::Seed;
 use seldgen_core::staging::Staging;
 use seldgen_core::{AtPath, Result, parallel};
-use seldgen_features::{FRAMES_PER_LABEL, Kind, Moments, extract, read_audio};
+use seldgen_features::{Extractor, FRAMES_PER_LABEL, Moments, extract, read_audio};
 
 use crate::corpus::Recording;
 use crate::mapped;
@@ -59,8 +59,8 @@ fn moments_path(features: &Path) -> PathBuf {
 pub struct FeatureCache {
     /// The folder.
     pub folder: PathBuf,
-    /// The kind.
-    pub kind: Kind,
+    /// How the features are made.
+    pub extractor: Extractor,
 }
 
 impl FeatureCache {
@@ -74,10 +74,15 @@ impl FeatureCache {
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default();
         let key = Seed::new(FEATURES_VERSION)
+            .at(self.extractor.padding as u64)
             .at(recording.fingerprint)
             .at(changed.as_nanos() as u64)
             .with_bytes(audio.as_os_str().as_encoded_bytes());
-        Ok(self.folder.join(self.kind.name()).join(format!("{}-{:014x}.npy", recording.stem, key.digest())))
+        Ok(self.folder.join(self.extractor.kind.name()).join(format!(
+            "{}-{:014x}.npy",
+            recording.stem,
+            key.digest()
+        )))
     }
 
     /// The features of each recording. Those that are missing or damaged are extracted; `on_recording` is told
@@ -98,9 +103,11 @@ impl FeatureCache {
     }
 
     fn extract(&self, recording: &Recording, path: &Path) -> Result<()> {
-        let channels = read_audio(&recording.audio, self.kind.array())?;
-        let (features, mut moments) =
-            (extract(self.kind, channels.each_ref().map(Vec::as_slice)), Moments::new(self.kind));
+        let channels = read_audio(&recording.audio, self.extractor.kind.array())?;
+        let (features, mut moments) = (
+            extract(self.extractor, channels.each_ref().map(Vec::as_slice)),
+            Moments::new(self.extractor.kind),
+        );
         moments.add(features.view());
         // Made only now, so that a full cache may be read-only.
         let staging = Staging::new(&self.folder)?;

@@ -67,7 +67,8 @@ fn datasets(root: &Path) -> Vec<PathBuf> {
 
 /// The cached features, and how many had to be extracted.
 fn fill(root: &Path, corpus: &Corpus, kind: Kind) -> (Vec<Cached>, usize) {
-    let (cache, extracted) = (FeatureCache { folder: root.join("cache"), kind }, AtomicUsize::new(0));
+    let (cache, extracted) =
+        (FeatureCache { folder: root.join("cache"), extractor: kind.into() }, AtomicUsize::new(0));
     let count = |is_new: bool| _ = extracted.fetch_add(is_new.into(), Ordering::Relaxed);
     (cache.fill(&Vec::from_iter(&corpus.recordings), count).unwrap(), extracted.into_inner())
 }

@@ -10,7 +10,7 @@ use seldgen_core::approx::{self, larger};
 use seldgen_core::fft::Transforms;
 use seldgen_core::simd::{self, Aligned};
 
-use crate::kind::{CAPSULE_PAIRS, Kind, salsa};
+use crate::kind::{CAPSULE_PAIRS, Extractor, Kind, salsa};
 use crate::mel::{BANDS, Filters};
 use crate::stft::{BINS, FFT_SAMPLES, HOP_SAMPLES, PADDED_BINS, Row, Spectrum, Stft};
 
@@ -23,22 +23,27 @@ const INTENSITY_EPSILON: f32 = 1e-8;
 
 /// The features, as [channel, time, bin], of audio at 24 kHz with full scale at 1. There is a frame for each whole
 /// hop of the shortest channel.
-pub fn extract(kind: Kind, channels: [&[f32]; 4]) -> Array3<f32> {
+pub fn extract(extractor: impl Into<Extractor>, channels: [&[f32]; 4]) -> Array3<f32> {
+    let extractor = extractor.into();
     let frames = channels.iter().map(|channel| channel.len()).min().unwrap_or(0) / HOP_SAMPLES;
-    let mut features = with_powers(kind, channels, 0..frames);
+    let mut features = with_powers(extractor, channels, 0..frames);
     let peaks = peak_powers(&features);
-    to_decibels(kind, &mut features, peaks);
+    to_decibels(extractor.kind, &mut features, peaks);
     features
 }
 
 /// Some frames, with the first four channels still as powers.
-pub(crate) fn with_powers(kind: Kind, channels: [&[f32]; 4], frames: Range<usize>) -> Array3<f32> {
+pub(crate) fn with_powers(
+    extractor @ Extractor { kind, .. }: Extractor,
+    channels: [&[f32]; 4],
+    frames: Range<usize>,
+) -> Array3<f32> {
     let mut features = Array3::zeros((kind.channels(), frames.len(), kind.bins()));
     let tasks: Vec<_> = features.axis_chunks_iter_mut(Axis(1), FRAMES_PER_TASK).collect();
     tasks.into_par_iter().enumerate().for_each(|(task, out)| {
         simd::widest(
             #[inline(always)]
-            || fill(kind, channels, frames.start + task * FRAMES_PER_TASK, out),
+            || fill(extractor, channels, frames.start + task * FRAMES_PER_TASK, out),
         );
     });
     features
@@ -69,8 +74,13 @@ pub(crate) fn to_decibels(kind: Kind, features: &mut Array3<f32>, peaks: [f32; 4
 
 /// Fills some frames, with the first four channels still as powers.
 #[inline(always)]
-fn fill(kind: Kind, channels: [&[f32]; 4], first_frame: usize, mut out: ArrayViewMut3<f32>) {
-    let (mut stft, filters) = (Stft::new(), Filters::shared());
+fn fill(
+    Extractor { kind, padding }: Extractor,
+    channels: [&[f32]; 4],
+    first_frame: usize,
+    mut out: ArrayViewMut3<f32>,
+) {
+    let (mut stft, filters) = (Stft::new(padding), Filters::shared());
     let mut correlator = None;
     let mut rows = [Row::ZERO; 7];
     for frame in 0..out.len_of(Axis(1)) {

@@ -9,20 +9,20 @@ use seldgen_core::staging::Staging;
 use seldgen_core::{Error, Result, parallel};
 
 use crate::extract::extract;
-use crate::kind::Kind;
+use crate::kind::Extractor;
 use crate::recording::read_audio;
 use crate::stft::HOP_SAMPLES;
 
 /// Recordings to turn into features.
 pub struct Extraction {
-    kind: Kind,
+    extractor: Extractor,
     recordings: ByStem,
 }
 
 impl Extraction {
     /// Finds the recordings in files, folders and datasets.
-    pub fn new(kind: Kind, sources: &[PathBuf]) -> Result<Self> {
-        Ok(Self { kind, recordings: corpus::audio_files(sources, kind.array())? })
+    pub fn new(extractor: Extractor, sources: &[PathBuf]) -> Result<Self> {
+        Ok(Self { extractor, recordings: corpus::audio_files(sources, extractor.kind.array())? })
     }
 
     /// The number of recordings.
@@ -34,11 +34,11 @@ impl Extraction {
     pub fn run(&self, out: &Path, on_file: impl Fn() + Sync) -> Result<usize> {
         let (staging, frames) = (Staging::new(out)?, AtomicUsize::new(0));
         parallel::try_each(&Vec::from_iter(&self.recordings), usize::MAX, |(stem, path)| {
-            let channels = read_audio(path, self.kind.array())?;
+            let channels = read_audio(path, self.extractor.kind.array())?;
             if channels[0].len() < HOP_SAMPLES {
                 return Err(Error::input(path, "is shorter than one frame of 20 ms"));
             }
-            let features = extract(self.kind, channels.each_ref().map(Vec::as_slice));
+            let features = extract(self.extractor, channels.each_ref().map(Vec::as_slice));
             staging.write_with(&out.join(format!("{stem}.npy")), |file| {
                 features.write_npy(file).map_err(std::io::Error::other)
             })?;

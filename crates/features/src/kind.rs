@@ -69,3 +69,29 @@ impl Kind {
         }
     }
 }
+
+/// What the first frame sees before a recording's start. The official code leaves that to librosa.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Padding {
+    /// The mirror image of the start, as up to librosa 0.8.
+    #[default]
+    Reflect,
+    /// Silence, as from librosa 0.9 on.
+    Zeros,
+}
+
+/// All that shapes features, besides the audio.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extractor {
+    /// Their kind.
+    pub kind: Kind,
+    /// Their padding.
+    pub padding: Padding,
+}
+
+impl From<Kind> for Extractor {
+    fn from(kind: Kind) -> Self {
+        Self { kind, padding: Padding::default() }
+    }
+}

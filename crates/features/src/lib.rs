@@ -17,7 +17,7 @@ mod targets;
 pub use decode::{Detection, detections_to_csv};
 pub use extract::extract;
 pub use files::Extraction;
-pub use kind::{CAPSULE_PAIRS, Kind, salsa};
+pub use kind::{CAPSULE_PAIRS, Extractor, Kind, Padding, salsa};
 pub use mel::filterbank;
 pub use recording::read_audio;
 pub use standardise::{Moments, Standardiser};

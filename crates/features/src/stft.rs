@@ -10,6 +10,8 @@ use rustfft::num_complex::Complex32;
 use seldgen_core::fft::Transforms;
 use seldgen_core::simd::Aligned;
 
+use crate::kind::Padding;
+
 /// Samples from one frame to the next: 20 ms.
 pub const HOP_SAMPLES: usize = 480;
 /// Frames of features in one label frame.
@@ -70,6 +72,7 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| {
 /// The buffers of one thread.
 pub(crate) struct Stft {
     tables: &'static Tables,
+    padding: Padding,
     transforms: Transforms,
     /// Even samples as real parts, odd ones as imaginary parts.
     packed: Aligned<Complex32>,
@@ -78,10 +81,11 @@ pub(crate) struct Stft {
 }
 
 impl Stft {
-    pub fn new() -> Self {
+    pub fn new(padding: Padding) -> Self {
         let [packed, tangled] = [(); 2].map(|()| Aligned::zeros(HALF));
         Self {
             tables: &TABLES,
+            padding,
             transforms: Transforms::new(HALF),
             packed,
             tangled,
@@ -103,8 +107,9 @@ impl Stft {
                 }
                 None => {
                     for (n, (out, weight)) in windowed.iter_mut().zip(&self.tables.window).enumerate() {
-                        *out = (samples[reflected((centre + n).abs_diff(HALF), samples.len())] + OFFSET)
-                            * weight;
+                        let is_zero = self.padding == Padding::Zeros && centre + n < HALF;
+                        let sample = samples[reflected((centre + n).abs_diff(HALF), samples.len())];
+                        *out = if is_zero { 0.0 } else { (sample + OFFSET) * weight };
                     }
                 }
             }

@@ -7,7 +7,7 @@ use seldgen_core::Result;
 use seldgen_core::audio::{self, Blocks};
 
 use crate::extract::{peak_powers, to_decibels, with_powers};
-use crate::kind::Kind;
+use crate::kind::Extractor;
 use crate::recording::Converter;
 use crate::stft::{FFT_SAMPLES, HOP_SAMPLES};
 
@@ -22,23 +22,23 @@ const MAX_KEPT_VALUES: usize = 16 << 20;
 /// shorter. Memory does not grow with the file's length.
 pub fn for_each_block(
     path: &Path,
-    kind: Kind,
+    extractor: Extractor,
     block_frames: usize,
     take: impl FnMut(Array3<f32>) -> Result<()>,
 ) -> Result<()> {
-    keeping_at_most(MAX_KEPT_VALUES, path, kind, block_frames, take)
+    keeping_at_most(MAX_KEPT_VALUES, path, extractor, block_frames, take)
 }
 
 fn keeping_at_most(
     max_kept_values: usize,
     path: &Path,
-    kind: Kind,
+    extractor: Extractor,
     block_frames: usize,
     mut take: impl FnMut(Array3<f32>) -> Result<()>,
 ) -> Result<()> {
     // The floor of the log-mel values follows from the whole recording, so no block is finished before its end.
     let (mut peaks, mut kept, mut values) = ([0.0f32; 4], Some(Vec::new()), 0);
-    for_each_block_of_powers(path, kind, block_frames, |block| {
+    for_each_block_of_powers(path, extractor, block_frames, |block| {
         peaks.iter_mut().zip(peak_powers(&block)).for_each(|(peak, own)| *peak = peak.max(own));
         values += block.len();
         kept.take_if(|_| values > max_kept_values);
@@ -46,23 +46,23 @@ fn keeping_at_most(
         Ok(())
     })?;
     let finish = |mut block| {
-        to_decibels(kind, &mut block, peaks);
+        to_decibels(extractor.kind, &mut block, peaks);
         take(block)
     };
     match kept {
         Some(blocks) => blocks.into_iter().try_for_each(finish),
-        None => for_each_block_of_powers(path, kind, block_frames, finish),
+        None => for_each_block_of_powers(path, extractor, block_frames, finish),
     }
 }
 
 fn for_each_block_of_powers(
     path: &Path,
-    kind: Kind,
+    extractor: Extractor,
     block_frames: usize,
     mut take: impl FnMut(Array3<f32>) -> Result<()>,
 ) -> Result<()> {
     let mut blocks = Blocks::open(path)?;
-    let mut converter = Converter::new(path, kind.array(), blocks.rate_hz);
+    let mut converter = Converter::new(path, extractor.kind.array(), blocks.rate_hz);
     // `first` is the next frame, counted from the start of the samples that are held.
     let (mut held, mut first, mut has_ended) = (<[Vec<f32>; 4]>::default(), 0, false);
     loop {
@@ -77,7 +77,7 @@ fn for_each_block_of_powers(
         if end == first {
             return Ok(());
         }
-        take(with_powers(kind, held.each_ref().map(Vec::as_slice), first..end))?;
+        take(with_powers(extractor, held.each_ref().map(Vec::as_slice), first..end))?;
         first = end.min(REACH_HOPS);
         held.iter_mut().for_each(|held| drop(held.drain(..(end - first) * HOP_SAMPLES)));
     }
@@ -88,7 +88,7 @@ mod tests {
     use ndarray::{Axis, concatenate};
 
     use super::*;
-    use crate::{extract, read_audio};
+    use crate::{Kind, extract, read_audio};
 
     #[test]
     fn blocks_join_to_the_whole_bit_for_bit() {
@@ -121,7 +121,7 @@ mod tests {
                     blocks.push(block);
                     Ok(())
                 };
-                keeping_at_most(max_kept_values, &path, kind, block_frames, keep).unwrap();
+                keeping_at_most(max_kept_values, &path, kind.into(), block_frames, keep).unwrap();
                 assert!(blocks.iter().rev().skip(1).all(|block| block.dim().1 == block_frames));
                 let views: Vec<_> = blocks.iter().map(|it| it.view()).collect();
                 assert!(concatenate(Axis(1), &views).unwrap() == whole, "{rate_hz} Hz, {len} samples");

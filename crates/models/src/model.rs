@@ -5,7 +5,7 @@ use std::path::Path;
 use ndarray::Array3;
 use seldgen_core::staging::Staging;
 use seldgen_core::{Error, Result};
-use seldgen_features::{Form, Kind, Standardiser, Targets};
+use seldgen_features::{Extractor, Form, Kind, Padding, Standardiser, Targets};
 use serde::{Deserialize, Serialize};
 
 use crate::architecture::Architecture;
@@ -21,6 +21,8 @@ pub struct Model {
     pub network: Network,
     /// Its values.
     pub weights: Weights,
+    /// How its features are padded.
+    pub padding: Padding,
     /// What its features are standardised with.
     pub standardiser: Standardiser,
     /// The name of each class.
@@ -33,6 +35,7 @@ pub struct Model {
 struct Description {
     model: Architecture,
     features: Kind,
+    padding: Padding,
     output: Form,
     classes: Vec<String>,
     /// [mean and deviation, channel, bin], flattened.
@@ -43,10 +46,15 @@ impl Model {
     /// The name of the model file in a run's folder.
     pub const FILE_NAME: &str = "model.safetensors";
 
+    /// How its features are made.
+    pub fn extractor(&self) -> Extractor {
+        Extractor { kind: self.network.design().features, padding: self.padding }
+    }
+
     /// Reads a model file, or that of a run.
     pub fn read(path: &Path) -> Result<Self> {
         let path = &if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
-        let (tensors, Description { model, features, output, classes, statistics }) =
+        let (tensors, Description { model, features, padding, output, classes, statistics }) =
             tensor_file::read(path, "model file")?;
         let damaged = |cause: String| Error::input(path, format!("is damaged: {cause}"));
         let targets = Targets { form: output, classes: classes.len() };
@@ -56,7 +64,13 @@ impl Model {
             .ok()
             .and_then(|both| Standardiser::from_array(features, both.view()))
             .ok_or_else(|| damaged("its statistics do not fit its features".into()))?;
-        Ok(Self { weights: weights_of(&network, tensors).map_err(damaged)?, network, standardiser, classes })
+        Ok(Self {
+            weights: weights_of(&network, tensors).map_err(damaged)?,
+            network,
+            padding,
+            standardiser,
+            classes,
+        })
     }
 
     /// Writes the model file.
@@ -65,6 +79,7 @@ impl Model {
         let description = Description {
             model: architecture,
             features,
+            padding: self.padding,
             output: targets.form,
             classes: self.classes.clone(),
             statistics: self.standardiser.to_array().into_iter().collect(),

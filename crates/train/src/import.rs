@@ -20,6 +20,7 @@ pub fn import(state_dict: &Path, settings: &Settings, statistics: &Path) -> Resu
         weights: read_state_dict(&network, state_dict)?,
         standardiser: read_statistics(statistics, settings.features)?,
         classes: classes.names().map(str::to_owned).collect(),
+        padding: settings.padding,
         network,
     })
 }

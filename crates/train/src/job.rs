@@ -9,7 +9,7 @@ use seldgen_core::Result;
 use seldgen_core::classes::Choice;
 use seldgen_core::seed::Seed;
 use seldgen_dataset::{Cached, Examples, FeatureCache, Recording, Role};
-use seldgen_features::{Moments, Standardiser};
+use seldgen_features::{Extractor, Moments, Standardiser};
 use seldgen_metrics::Outcome as Scores;
 use seldgen_models::{DeviceName, Model, Network};
 
@@ -133,6 +133,7 @@ impl Job {
         let model = Model {
             network: self.network.clone(),
             weights: Default::default(),
+            padding: settings.padding,
             standardiser,
             classes: self.data.class_names(),
         };
@@ -182,8 +183,11 @@ impl Job {
         let folder = self.options.cache.clone().unwrap_or_else(|| self.options.out.join("cache"));
         let recordings: Vec<&Recording> =
             self.data.recordings.iter().map(|(recording, _)| recording).collect();
-        FeatureCache { folder, kind: self.settings().features }
-            .fill(&recordings, |_| observer.tell(Event::Features(recordings.len())))
+        FeatureCache {
+            folder,
+            extractor: Extractor { kind: self.settings().features, padding: self.settings().padding },
+        }
+        .fill(&recordings, |_| observer.tell(Event::Features(recordings.len())))
     }
 
     fn standardiser(&self, cached: &[Cached]) -> Result<Standardiser> {

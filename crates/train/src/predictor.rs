@@ -12,9 +12,9 @@ use seldgen_core::corpus::ByStem;
 use seldgen_core::staging::Staging;
 use seldgen_core::{AtPath, Error, Result, parallel};
 use seldgen_dataset::padded_chunk;
-use seldgen_features::{Detection, FRAMES_PER_LABEL, Standardiser, detections_to_csv, for_each_block};
+use seldgen_features::{Detection, FRAMES_PER_LABEL, detections_to_csv, for_each_block};
 use seldgen_kernels::Kernels;
-use seldgen_models::{CHUNK_FRAMES, Model, Network, Weights, to_device};
+use seldgen_models::{CHUNK_FRAMES, Model, Weights, to_device};
 
 /// The label frames that go through the network together: a minute.
 const BATCH_FRAMES: usize = 12 * CHUNK_FRAMES;
@@ -23,32 +23,32 @@ pub(crate) const MAX_RECORDINGS_AT_ONCE: usize = 8;
 
 /// A model on a device.
 pub struct Predictor<'a> {
-    pub(crate) network: &'a Network,
-    pub(crate) standardiser: &'a Standardiser,
+    /// For all but its weights.
+    pub(crate) model: &'a Model,
     pub(crate) weights: Weights<Tensor<1>>,
 }
 
 impl<'a> Predictor<'a> {
     /// Copies the weights to the device.
-    pub fn new(Model { network, weights, standardiser, .. }: &'a Model, device: &Device) -> Self {
-        Self { network, standardiser, weights: weights.map(|values| to_device(values, device)) }
+    pub fn new(model: &'a Model, device: &Device) -> Self {
+        Self { model, weights: model.weights.map(|values| to_device(values, device)) }
     }
 
     /// The output, as [frame, value], for features as they were extracted. They are cut into chunks of 5 s, and the
     /// last is padded.
     pub fn output(&self, features: ArrayView3<f32>) -> ndarray::Array2<f32> {
         let (frames, width) =
-            (features.dim().1 / FRAMES_PER_LABEL, self.network.design().targets.output_width());
+            (features.dim().1 / FRAMES_PER_LABEL, self.model.network.design().targets.output_width());
         let mut output = ndarray::Array2::zeros((frames, width));
         let kernels = Kernels::for_device(&self.weights.trained.device());
         for (batch, mut rows) in output.axis_chunks_iter_mut(Axis(0), BATCH_FRAMES).enumerate() {
             let (first, count) = (batch * BATCH_FRAMES / CHUNK_FRAMES, rows.nrows());
             let chunks: Vec<Array3<f32>> = (first..first + count.div_ceil(CHUNK_FRAMES))
                 .into_par_iter()
-                .filter_map(|chunk| padded_chunk(features, chunk, CHUNK_FRAMES, self.standardiser))
+                .filter_map(|chunk| padded_chunk(features, chunk, CHUNK_FRAMES, &self.model.standardiser))
                 .collect();
             let chunks = ndarray::stack(Axis(0), &Vec::from_iter(chunks.iter().map(|it| it.view())));
-            let all = self.network.output(kernels, &self.weights, chunks.expect("chunks are alike"));
+            let all = self.model.network.output(kernels, &self.weights, chunks.expect("chunks are alike"));
             let all = all
                 .into_shape_with_order((count.next_multiple_of(CHUNK_FRAMES), width))
                 .expect("it is contiguous");
@@ -61,7 +61,7 @@ impl<'a> Predictor<'a> {
     pub(crate) fn detect(&self, features: ArrayView3<f32>, audio: &Path) -> Result<Vec<Detection>> {
         let output = self.output(features);
         if output.iter().all(|value| value.is_finite()) {
-            Ok(self.network.design().targets.decode(output.view()))
+            Ok(self.model.network.design().targets.decode(output.view()))
         } else {
             Err(Error::input(audio, "makes the network give NaN or infinite values"))
         }
@@ -80,17 +80,12 @@ impl<'a> Predictor<'a> {
         parallel::try_each(&Vec::from_iter(recordings), MAX_RECORDINGS_AT_ONCE, |(stem, audio)| {
             let (path, mut frames) = (path_of(stem), 0);
             staging.try_write_with(&path, |file| {
-                for_each_block(
-                    audio,
-                    self.network.design().features,
-                    FRAMES_PER_LABEL * BATCH_FRAMES,
-                    |block| {
-                        let mut detections = self.detect(block.view(), audio)?;
-                        detections.iter_mut().for_each(|detection| detection.frame += frames as u32);
-                        frames += block.dim().1 / FRAMES_PER_LABEL;
-                        file.write_all(detections_to_csv(&detections).as_bytes()).at(&path)
-                    },
-                )
+                for_each_block(audio, self.model.extractor(), FRAMES_PER_LABEL * BATCH_FRAMES, |block| {
+                    let mut detections = self.detect(block.view(), audio)?;
+                    detections.iter_mut().for_each(|detection| detection.frame += frames as u32);
+                    frames += block.dim().1 / FRAMES_PER_LABEL;
+                    file.write_all(detections_to_csv(&detections).as_bytes()).at(&path)
+                })
             })?;
             all_frames.fetch_add(frames, Ordering::Relaxed);
             on_file();

@@ -8,7 +8,7 @@ use seldgen_core::recipe::Recipe;
 use seldgen_core::span::Span;
 use seldgen_core::{Error, FORMAT_VERSION, Result};
 use seldgen_dataset::Protocol;
-use seldgen_features::{Form, Kind, Targets};
+use seldgen_features::{Form, Kind, Padding, Targets};
 use seldgen_metrics::Rule;
 use seldgen_models::{Architecture, Design, Divided, Network};
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,8 @@ pub struct Settings {
     pub batch: usize,
     /// What the network reads.
     pub features: Kind,
+    /// How the features are padded.
+    pub padding: Padding,
     /// What it gives, which also decides the loss.
     pub output: Form,
     /// The classes of datasets that record none; without either, STARSS's.
@@ -53,6 +55,7 @@ impl Default for Settings {
             seed: 0,
             batch: 32,
             features: Kind::default(),
+            padding: Padding::default(),
             output: Form::MultiAccdoa,
             classes: None,
             model: Architecture::Divided(Divided::default()),

@@ -155,11 +155,7 @@ impl<'a> Trainer<'a> {
             return Ok(());
         }
         let weights = self.finite_checkpoint()?.weights;
-        let predictor = Predictor {
-            network: &self.best.network,
-            standardiser: &self.best.standardiser,
-            weights: self.weights.clone(),
-        };
+        let predictor = Predictor { model: &self.best, weights: self.weights.clone() };
         let scored = self.setting.held_out.score(&predictor, |_, _| self.heed_signal())?;
         let estimates = scored.map(|it| it.report.macro_average).unwrap_or_default();
         let step = self.progress.step;
