@@ -7,16 +7,19 @@ use seldgen_core::seed::Seed;
 /// One mask. On the `cpu` device, whether a value is kept is a hash of its index.
 #[derive(Clone, Copy, Debug)]
 pub struct Dropout {
-    key: u32,
+    pub(crate) key: u32,
     /// Values whose hash is below this are dropped.
-    threshold: u32,
+    pub(crate) threshold: u32,
     /// The factor on those that are kept.
-    gain: f32,
+    pub(crate) gain: f32,
 }
 
 impl Dropout {
     /// Keeps everything.
     pub const NONE: Self = Self { key: 0, threshold: 0, gain: 1.0 };
+
+    /// The shifts and multipliers of the hash, which is lowbias32 without its last step: that changes only low bits.
+    pub(crate) const ROUNDS: [(u32, u32); 2] = [(16, 0x7feb_352d), (15, 0x846c_a68b)];
 
     /// Drops each value with a probability below 1.
     pub fn new(probability: f64, seed: Seed) -> Self {
@@ -31,10 +34,9 @@ impl Dropout {
     /// What the value at an index is multiplied by.
     #[inline(always)]
     pub(crate) fn factor(self, index: u32) -> f32 {
-        // The multipliers are those of the lowbias32 hash. Its last step changes only low bits, and is left out.
-        let hash = index.wrapping_add(self.key);
-        let hash = (hash ^ hash >> 16).wrapping_mul(0x7feb_352d);
-        let hash = (hash ^ hash >> 15).wrapping_mul(0x846c_a68b);
+        let round =
+            |hash: u32, (shift, multiplier): (u32, u32)| (hash ^ hash >> shift).wrapping_mul(multiplier);
+        let hash = Self::ROUNDS.into_iter().fold(index.wrapping_add(self.key), round);
         if hash >= self.threshold { self.gain } else { 0.0 }
     }
 

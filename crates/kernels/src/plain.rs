@@ -126,6 +126,14 @@ pub fn gru(gates: Tensor<3>, recurrent: Affine<2>, is_reversed: bool) -> Tensor<
     Tensor::cat(states, 1)
 }
 
+pub fn tanh<const D: usize>(x: Tensor<D>) -> Tensor<D> {
+    x.tanh()
+}
+
+pub fn dropout<const D: usize>(x: Tensor<D>, dropout: Dropout) -> Tensor<D> {
+    dropout.apply(x)
+}
+
 pub fn adam(
     AdamState { parameters, mean, square }: AdamState,
     gradient: Tensor<1>,

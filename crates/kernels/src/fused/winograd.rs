@@ -1,0 +1,267 @@
+//! The 3×3 convolution of one example of [time, bin, channel], by Winograd's F(4×4, 3×3).
+//!
+//! A tile of 4×4 outputs takes 36 products for each pair of channels instead of 144: with the 6×6 inputs d and the
+//! kernel g, it is Aᵀ[(G g Gᵀ) ⊙ (Bᵀ d B)]A (Lavin and Gray, 2016). Summed over the input channels, the 36 products
+//! of many tiles are 36 products of matrices.
+
+use pulp::Simd;
+
+use super::matmul::{Start, by_columns, by_rows, multiply};
+use super::simd::{Isa, Vector, splat};
+use super::values::unwritten;
+
+/// The polynomials are evaluated at 0, ±P, ±Q and infinity. The usual 1 and 2 cost the same and round worse.
+const P: f32 = 0.625;
+const Q: f32 = 1.5;
+const POINTS: usize = 36;
+/// The tiles that are transformed before they are multiplied.
+const BLOCK_TILES: usize = 24;
+
+/// Bᵀ.
+#[inline(always)]
+fn from_inputs<S: Simd>(d: [Vector<S>; 6]) -> [Vector<S>; 6] {
+    let (product, sum) = (P * P * Q * Q, P * P + Q * Q);
+    let (even_p, odd_p) = (d[4].plus(-Q * Q, d[2]), d[3].plus(-Q * Q, d[1]));
+    let (even_q, odd_q) = (d[4].plus(-P * P, d[2]), d[3].plus(-P * P, d[1]));
+    [
+        d[4].plus(product, d[0]).plus(-sum, d[2]),
+        even_p.plus(P, odd_p),
+        even_p.plus(-P, odd_p),
+        even_q.plus(Q, odd_q),
+        even_q.plus(-Q, odd_q),
+        d[5].plus(product, d[1]).plus(-sum, d[3]),
+    ]
+}
+
+/// Aᵀ.
+#[inline(always)]
+fn to_outputs<S: Simd>(m: [Vector<S>; 6]) -> [Vector<S>; 4] {
+    let (even_p, odd_p, even_q, odd_q) = (m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]);
+    [
+        m[0] + even_p + even_q,
+        (odd_p * P).plus(Q, odd_q),
+        (even_p * (P * P)).plus(Q * Q, even_q),
+        m[5].plus(P * P * P, odd_p).plus(Q * Q * Q, odd_q),
+    ]
+}
+
+/// A, for the gradients of outputs.
+#[inline(always)]
+fn from_outputs<S: Simd>(y: [Vector<S>; 4]) -> [Vector<S>; 6] {
+    let (even_p, odd_p) = (y[0].plus(P * P, y[2]), y[1].plus(P * P, y[3]));
+    let (even_q, odd_q) = (y[0].plus(Q * Q, y[2]), y[1].plus(Q * Q, y[3]));
+    [y[0], even_p.plus(P, odd_p), even_p.plus(-P, odd_p), even_q.plus(Q, odd_q), even_q.plus(-Q, odd_q), y[3]]
+}
+
+/// G ⊗ G, as [point, tap].
+fn kernel_transform() -> Vec<f32> {
+    let (p, q) = (f64::from(P), f64::from(Q));
+    let at = |point: f64, norm: f64| [1.0 / norm, point / norm, point * point / norm];
+    let (norm_p, norm_q) = (2.0 * p * p * (p * p - q * q), 2.0 * q * q * (q * q - p * p));
+    let g = [
+        at(0.0, p * p * q * q),
+        at(p, norm_p),
+        at(-p, norm_p),
+        at(q, norm_q),
+        at(-q, norm_q),
+        [0.0, 0.0, 1.0],
+    ];
+    (0..POINTS * 9)
+        .map(|index| (index / 9, index % 9))
+        .map(|(point, tap)| (g[point / 6][tap / 3] * g[point % 6][tap % 3]) as f32)
+        .collect()
+}
+
+/// Applies a transform along both axes of a tile. `$read` gives the value at ($time, $bin), and `$write` takes the
+/// result there as `$value`.
+macro_rules! both_axes {
+    ($transform:ident: $from:literal => $to:literal, $zero:expr, |$time:ident, $bin:ident, $value:ident| $read:expr, $write:expr) => {{
+        let rows = array_of!($time < $from => $transform(array_of!($bin < $from => $read; $zero)); [$zero; $to]);
+        #[allow(clippy::needless_range_loop)]
+        for $bin in 0..$to {
+            for ($time, $value) in $transform(array_of!($time < $from => rows[$time][$bin]; $zero)).into_iter().enumerate() {
+                $write;
+            }
+        }
+    }};
+}
+
+/// Transformed tiles, as [point, tile, channel].
+struct Block {
+    values: Vec<f32>,
+    channels: usize,
+    /// From one point to the next. It is not a power of two, or all 36 would compete for one set of the cache.
+    step: usize,
+    /// A pixel outside the example.
+    outside: Vec<f32>,
+}
+
+impl Block {
+    fn new(channels: usize) -> Self {
+        let step = BLOCK_TILES * channels + 16;
+        Self { values: unwritten(POINTS * step), channels, step, outside: vec![0.0; channels] }
+    }
+
+    fn point(&self, point: usize) -> &[f32] {
+        &self.values[point * self.step..]
+    }
+
+    /// Takes the inputs around the tiles that start at `corners`.
+    fn read_inputs(&mut self, isa: Isa, x: &[f32], size: [usize; 2], corners: &[[usize; 2]]) {
+        let Self { values, channels, step, outside } = self;
+        with_simd!(isa, |simd| for (tile, &[time, bin]) in corners.iter().enumerate() {
+            let pixels = pixels::<6>(x, size, [time.wrapping_sub(1), bin.wrapping_sub(1)], outside);
+            for_spans!(span in simd, *channels => {
+                both_axes!(from_inputs: 6 => 6, splat(simd, 0.0), |time, bin, value| span.load(pixels[time][bin]),
+                    span.after((6 * time + bin) * *step + tile * *channels).store(values, value))
+            });
+        })
+    }
+
+    /// Takes the gradients of those tiles' outputs.
+    fn read_gradients(&mut self, isa: Isa, dy: &[f32], size: [usize; 2], corners: &[[usize; 2]]) {
+        let Self { values, channels, step, outside } = self;
+        with_simd!(isa, |simd| for (tile, &corner) in corners.iter().enumerate() {
+            let pixels = pixels::<4>(dy, size, corner, outside);
+            for_spans!(span in simd, *channels => {
+                both_axes!(from_outputs: 4 => 6, splat(simd, 0.0), |time, bin, value| span.load(pixels[time][bin]),
+                    span.after((6 * time + bin) * *step + tile * *channels).store(values, value))
+            });
+        })
+    }
+
+    fn write_outputs(&self, isa: Isa, y: &mut [f32], [times, bins]: [usize; 2], corners: &[[usize; 2]]) {
+        let (values, channels, step) = (&self.values[..], self.channels, self.step);
+        with_simd!(isa, |simd| for (tile, &[first_time, first_bin]) in corners.iter().enumerate() {
+            for_spans!(span in simd, channels => {
+                both_axes!(to_outputs: 6 => 4, splat(simd, 0.0),
+                    |time, bin, value| span.after((6 * time + bin) * step + tile * channels).load(values),
+                    if first_time + time < times && first_bin + bin < bins {
+                        span.after(((first_time + time) * bins + first_bin + bin) * channels).store(y, value)
+                    })
+            });
+        })
+    }
+}
+
+/// The channels of each pixel in a square. Its corner may have wrapped around to lie before the example.
+#[inline(always)]
+fn pixels<'a, const N: usize>(
+    x: &'a [f32],
+    [times, bins]: [usize; 2],
+    corner: [usize; 2],
+    outside: &'a [f32],
+) -> [[&'a [f32]; N]; N] {
+    array_of!(row < N => array_of!(column < N => {
+        let (time, bin) = (corner[0].wrapping_add(row), corner[1].wrapping_add(column));
+        &(if time < times && bin < bins { &x[(time * bins + bin) * outside.len()..] } else { outside })[..outside.len()]
+    }; outside); [outside; N])
+}
+
+fn corners([times, bins]: [usize; 2]) -> Vec<[usize; 2]> {
+    (0..times).step_by(4).flat_map(|time| (0..bins).step_by(4).map(move |bin| [time, bin])).collect()
+}
+
+/// A convolution's weights, transformed.
+pub struct Filter {
+    /// [point, input, output].
+    values: Vec<f32>,
+    inputs: usize,
+    outputs: usize,
+}
+
+impl Filter {
+    /// From a weight of [output, input, 3, 3].
+    pub fn new(isa: Isa, weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
+        Self::of_taps(isa, [outputs, inputs], |tap, input, output| {
+            weight[(output * inputs + input) * 9 + tap]
+        })
+    }
+
+    /// The filter that takes the gradient of that convolution's output to the gradient of its input.
+    pub fn adjoint(isa: Isa, weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
+        Self::of_taps(isa, [inputs, outputs], |tap, output, input| {
+            weight[(output * inputs + input) * 9 + 8 - tap]
+        })
+    }
+
+    fn of_taps(
+        isa: Isa,
+        [outputs, inputs]: [usize; 2],
+        weight_at: impl Fn(usize, usize, usize) -> f32,
+    ) -> Self {
+        let pairs = inputs * outputs;
+        let (mut taps, mut values) = (Vec::with_capacity(9 * pairs), unwritten(POINTS * pairs));
+        for row in 0..9 * inputs {
+            taps.extend((0..outputs).map(|output| weight_at(row / inputs, row % inputs, output)));
+        }
+        multiply(
+            isa,
+            [POINTS, 9, pairs],
+            by_rows(&kernel_transform(), 9),
+            (&taps, pairs),
+            Start::Zero,
+            (&mut values, pairs),
+        );
+        Self { values, inputs, outputs }
+    }
+
+    /// Convolves one example of [time, bin].
+    pub fn apply(&self, isa: Isa, x: &[f32], size: [usize; 2], y: &mut [f32]) {
+        let Self { inputs, outputs, .. } = *self;
+        let (mut read, mut products) = (Block::new(inputs), Block::new(outputs));
+        for corners in corners(size).chunks(BLOCK_TILES) {
+            read.read_inputs(isa, x, size, corners);
+            for (point, weights) in self.values.chunks_exact(inputs * outputs).enumerate() {
+                let (left, out) =
+                    (by_rows(read.point(point), inputs), &mut products.values[point * products.step..]);
+                multiply(
+                    isa,
+                    [corners.len(), inputs, outputs],
+                    left,
+                    (weights, outputs),
+                    Start::Zero,
+                    (out, outputs),
+                );
+            }
+            products.write_outputs(isa, y, size, corners);
+        }
+    }
+}
+
+/// Adds what one example gives to the weight's gradient, as [tap, input, output].
+pub fn add_weight_gradient(
+    isa: Isa,
+    x: &[f32],
+    dy: &[f32],
+    size: [usize; 2],
+    [outputs, inputs]: [usize; 2],
+    sums: &mut [f32],
+) {
+    let (mut read, mut gradients, pairs) = (Block::new(inputs), Block::new(outputs), inputs * outputs);
+    let mut by_point = unwritten(POINTS * pairs);
+    for (block, corners) in corners(size).chunks(BLOCK_TILES).enumerate() {
+        read.read_inputs(isa, x, size, corners);
+        gradients.read_gradients(isa, dy, size, corners);
+        for (point, sums) in by_point.chunks_exact_mut(pairs).enumerate() {
+            let (left, start) =
+                (by_columns(read.point(point), inputs), if block == 0 { Start::Zero } else { Start::Output });
+            multiply(
+                isa,
+                [inputs, corners.len(), outputs],
+                left,
+                (gradients.point(point), outputs),
+                start,
+                (sums, outputs),
+            );
+        }
+    }
+    multiply(
+        isa,
+        [9, POINTS, pairs],
+        by_columns(&kernel_transform(), 9),
+        (&by_point, pairs),
+        Start::Output,
+        (sums, pairs),
+    );
+}
