@@ -23,19 +23,19 @@ macro_rules! with_simd {
     ($isa:expr, |$simd:ident| $work:expr) => {
         match $isa {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512($simd) => pulp::Simd::vectorize(
+            Isa::Avx512($simd) => $crate::fused::simd::vectorise(
                 $simd,
                 #[inline(always)]
                 || $work,
             ),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2($simd) => pulp::Simd::vectorize(
+            Isa::Avx2($simd) => $crate::fused::simd::vectorise(
                 $simd,
                 #[inline(always)]
                 || $work,
             ),
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon($simd) => pulp::Simd::vectorize(
+            Isa::Neon($simd) => $crate::fused::simd::vectorise(
                 $simd,
                 #[inline(always)]
                 || $work,
@@ -44,6 +44,13 @@ macro_rules! with_simd {
             Isa::Emulated($simd) => $work,
         }
     };
+}
+
+/// The bound makes the closure one that is called once. Any other is called through a shim that may not be inlined,
+/// which leaves every instruction a function call.
+#[inline(always)]
+pub fn vectorise<R>(simd: impl Simd, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
 }
 
 /// Runs `$work` for each [`Span`] of a row of `$len` values. It is compiled twice, so that whole vectors pay nothing
