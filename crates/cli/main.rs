@@ -9,6 +9,7 @@ mod features;
 mod import;
 #[cfg(feature = "train")]
 mod live;
+mod memory;
 mod output;
 #[cfg(feature = "train")]
 mod predict;
@@ -24,10 +25,6 @@ use clap::{Parser, Subcommand};
 use seldgen_core::{Error, Result};
 
 use crate::output::Output;
-
-/// Keeps freed buffers, which spares a page fault for every 4 KiB of every mixture.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Mixtures, features, networks and scores for sound event localization and detection
 #[derive(Parser)]
@@ -67,6 +64,10 @@ enum Command {
 }
 
 fn run(Arguments { command, threads, output }: Arguments) -> Result<()> {
+    #[cfg(feature = "train")]
+    if matches!(command, Command::Demo(_) | Command::Train(_) | Command::Predict(_)) {
+        memory::keep_freed();
+    }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).build();
     pool.map_err(|error| Error::Setting(format!("cannot start the threads: {error}")))?.install(|| {
         match command {
