@@ -66,6 +66,8 @@ pub struct Divided {
     pub dropout: f64,
     /// The chance of the dropout after CMT's feed-forward network.
     pub cmt_dropout: f64,
+    /// How the weights start.
+    pub initialisation: Initialisation,
 }
 
 impl Default for Divided {
@@ -81,6 +83,7 @@ impl Default for Divided {
             hidden_width: 128,
             dropout: 0.05,
             cmt_dropout: 0.1,
+            initialisation: Initialisation::HeGlorot,
         }
     }
 }
@@ -95,6 +98,16 @@ pub enum Pooling {
     Middle,
     /// After the attention.
     End,
+}
+
+/// How convolutions and linear layers start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Initialisation {
+    /// PyTorch's defaults, as in the baselines.
+    Pytorch,
+    /// He's for convolutions and Glorot's for linear layers, as in the code of DST and CST-former.
+    HeGlorot,
 }
 
 /// Attention between channels.

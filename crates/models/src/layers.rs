@@ -3,6 +3,7 @@
 use burn::tensor::Tensor;
 use seldgen_kernels::{Attention, Sequences};
 
+use crate::architecture::Initialisation;
 use crate::parameters::{List, Registry, Slot, Start};
 use crate::pass::Pass;
 
@@ -23,15 +24,6 @@ pub(crate) struct RunningNorm {
     pub means: Slot,
 }
 
-/// How convolutions and linear layers start.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Initialisation {
-    /// PyTorch's defaults, as in the baselines.
-    Default,
-    /// He's for convolutions and Glorot's for linear layers, as in DST and CST-former.
-    HeAndGlorot,
-}
-
 /// Makes layers, and registers their parameters.
 pub(crate) struct Builder {
     pub registry: Registry,
@@ -49,14 +41,14 @@ impl Builder {
     /// The shape is [out, in, time, bin].
     pub fn conv(&mut self, name: &str, shape: [usize; 4]) -> Pair {
         let fan_in = shape[1..].iter().product::<usize>() as f64;
-        let gain = if self.initialisation == Initialisation::Default { 1.0 } else { 6.0 };
+        let gain = if self.initialisation == Initialisation::Pytorch { 1.0 } else { 6.0 };
         self.pair(&format!("{name}.{{}}"), &shape, [gain / fan_in, 1.0 / fan_in].map(Start::UniformRoot))
     }
 
     fn linear_starts(&self, inputs: usize, outputs: usize) -> [Start; 2] {
         match self.initialisation {
-            Initialisation::Default => [Start::UniformRoot(1.0 / inputs as f64); 2],
-            Initialisation::HeAndGlorot => [Start::UniformRoot(6.0 / (inputs + outputs) as f64), ZERO],
+            Initialisation::Pytorch => [Start::UniformRoot(1.0 / inputs as f64); 2],
+            Initialisation::HeGlorot => [Start::UniformRoot(6.0 / (inputs + outputs) as f64), ZERO],
         }
     }
 

@@ -17,7 +17,7 @@ mod parameters;
 mod pass;
 pub mod tensor_file;
 
-pub use architecture::{Architecture, Baseline, ChannelAttention, Divided, Pooling};
+pub use architecture::{Architecture, Baseline, ChannelAttention, Divided, Initialisation, Pooling};
 pub use device::{DeviceName, to_device, to_host};
 pub use import::read_state_dict;
 pub use loss::loss;

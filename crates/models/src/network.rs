@@ -7,11 +7,11 @@ use seldgen_core::{Error, Result};
 use seldgen_features::{Form, Kind, Targets};
 use seldgen_kernels::Kernels;
 
-use crate::architecture::Architecture;
+use crate::architecture::{Architecture, Initialisation};
 use crate::baseline::BaselineLayers;
 use crate::device::{array_to_device, array_to_host, to_host};
 use crate::divided::DividedLayers;
-use crate::layers::{Builder, Initialisation};
+use crate::layers::Builder;
 use crate::loss::loss;
 use crate::parameters::{List, Parameter, Registry, Weights};
 use crate::pass::Pass;
@@ -66,13 +66,13 @@ impl Network {
             return Err(Error::Setting("these networks have no track-wise output".into()));
         }
         let (features, outputs) = (design.features, design.targets.output_width());
-        let mut builder = Builder { registry: Registry::default(), initialisation: Initialisation::Default };
+        let mut builder = Builder { registry: Registry::default(), initialisation: Initialisation::Pytorch };
         let layers = match design.architecture {
             Architecture::Baseline(sizes) => {
                 Layers::Baseline(BaselineLayers::new(&mut builder, sizes, features, outputs).into())
             }
             Architecture::Divided(sizes) => {
-                builder.initialisation = Initialisation::HeAndGlorot;
+                builder.initialisation = sizes.initialisation;
                 Layers::Divided(DividedLayers::new(&mut builder, sizes, features, outputs).into())
             }
         };

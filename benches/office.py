@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""How fast `dst` learns the office benchmark: real office sounds in three measured rooms.
+
+It trains on an hour in two rooms, and scores the test clips in those rooms and in a third, after each number of steps.
+The score is F at 20 degrees, by frame and pooled over the classes.
+"""
+
+import argparse
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+CLASSES = "clearthroat,cough,doorslam,drawer,keyboard,keysDrop,knock,laughter,pageturn,phone,speech"
+TRAINING_ROOMS, UNSEEN_ROOMS = ["s3a-audiobooth", "s3a-vislab"], ["s3a-mainchurch"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seldgen", help="path of the binary")
+    parser.add_argument("data", type=Path, help="the folder of SELDGEN_TEST_DATA")
+    parser.add_argument("out", type=Path, help="a folder to work in")
+    parser.add_argument("--steps", type=int, nargs="+", default=[200, 400, 1000, 2000])
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a change to the recipe")
+    args = parser.parse_args()
+
+    def seldgen(*words: object) -> Any:
+        return json.loads(subprocess.check_output([args.seldgen, "--json", "--quiet", *map(str, words)]))
+
+    sets = {
+        "train": (TRAINING_ROOMS, 1, 60),
+        "training_rooms": (TRAINING_ROOMS, 4, 20),
+        "unseen_room": (UNSEEN_ROOMS, 4, 20),
+    }
+    for name, (rooms, fold, minutes) in sets.items():
+        rirs = ["--rirs", *(args.data / "rirs" / room for room in rooms), "--rir-format", "fuma"]
+        clips = ["--clips", args.data / "clips/clips.csv", "--classes", CLASSES]
+        scenes = ["--moving", 0, "--no-same-class-overlap", "--fold", fold, "--mixtures", minutes]
+        seldgen("synth", *rirs, *clips, *scenes, "--out", args.out / name)
+
+    run = args.out / " ".join(["run", *args.set])
+    for steps in args.steps:
+        keys = [f"--set={change}" for change in ("batch=32", "protocol.validation_share=0", *args.set)]
+        trained = seldgen("train", "dst", "--data", args.out / "train", "--out", run, "--steps", steps, *keys)
+        row = {"steps": steps, "loss": round(trained["last_epoch"]["loss"], 5)}
+        for name in ("training_rooms", "unseen_room"):
+            seldgen("predict", run, args.out / name, "--out", run / name)
+            # The 2024 rule goes by frame, and a distance of 0 is just within its limit.
+            scores = seldgen("score", "--ref", args.out / name, "--pred", run / name, "--rule", 2024)
+            row[name] = round(scores["micro"]["scores"]["F"], 3)
+        print(json.dumps(row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
