@@ -117,6 +117,7 @@ pub fn to_json(outcome: &Outcome, settings: &Settings) -> Value {
     };
     let mut document = json!(outcome.overview);
     document["resumed_from_step"] = json!(outcome.resumed_from_step);
+    document["kernels"] = outcome.kernels.into();
     document["step"] = outcome.step.into();
     document["finished"] = matches!(outcome.ending, Ending::Finished(_)).into();
     document["examples_per_second"] = json!(outcome.examples_per_second);

@@ -142,6 +142,13 @@ impl Divided {
 }
 
 impl Architecture {
+    pub(crate) fn without_dropout(self) -> Self {
+        match self {
+            Self::Baseline(it) => Self::Baseline(Baseline { dropout: 0.0, ..it }),
+            Self::Divided(it) => Self::Divided(Divided { dropout: 0.0, cmt_dropout: 0.0, ..it }),
+        }
+    }
+
     /// Refuses sizes that make no network.
     pub fn validate(&self) -> Result<()> {
         let size = |key: &str, value: usize, least: usize, most: usize| {

@@ -6,6 +6,7 @@
 
 mod architecture;
 mod baseline;
+mod cross_check;
 mod device;
 mod divided;
 mod import;

@@ -10,6 +10,7 @@ use seldgen_core::classes::Choice;
 use seldgen_core::seed::Seed;
 use seldgen_dataset::{Cached, Examples, FeatureCache, Recording, Role};
 use seldgen_features::{Extractor, Moments, Standardiser};
+use seldgen_kernels::Kernels;
 use seldgen_metrics::Outcome as Scores;
 use seldgen_models::{DeviceName, Model, Network};
 
@@ -56,6 +57,8 @@ pub struct Outcome {
     pub step: u64,
     /// Over this process's steps, with the time for their batches but not for scoring or saving.
     pub examples_per_second: Option<f64>,
+    /// The name of the kernels that ran.
+    pub kernels: &'static str,
     /// The last epoch.
     pub last: Option<Epoch>,
     /// The best epoch, if any was scored. It is the model's, unless the run is paused.
@@ -128,6 +131,15 @@ impl Job {
             found.unwrap_or_else(|| Checkpoint::first(self.network.first_weights(seed.named("weights"))));
         let (first_step, total_steps) = (checkpoint.progress.step, overview.total_steps);
         if first_step < total_steps {
+            if options.device != DeviceName::Cpu {
+                let batch = examples.batch(first_step)?;
+                self.network.cross_check(
+                    &device,
+                    &checkpoint.weights,
+                    &batch.features,
+                    batch.targets.view(),
+                )?;
+            }
             folder.reopen()?;
         }
         let model = Model {
@@ -172,6 +184,7 @@ impl Job {
             step,
             examples_per_second: (step > first_step)
                 .then(|| (step - first_step) as f64 * settings.batch as f64 / seconds),
+            kernels: Kernels::for_device(&device).name(),
             last: trainer.progress.epochs.last().cloned(),
             best: trainer.progress.best().cloned(),
             ending,
