@@ -67,6 +67,7 @@ pub fn multiply(
     assert!(rows > 0 && depth > 0 && columns > 0);
     assert!((rows - 1) * left.row_step + (depth - 1) * left.column_step < left.values.len());
     assert!((depth - 1) * right.1 + columns <= right.0.len());
+    assert!((rows - 1) * out.1 + columns <= out.0.len());
     let mut product = Product { sizes, left, right, start, out };
     with_simd!(isa, |simd| product.all(simd))
 }
@@ -84,11 +85,12 @@ impl Product<'_> {
     fn all<S: Simd>(&mut self, simd: S) {
         let mut row = 0;
         while row < self.sizes[0] {
-            // Fewer than four rows cannot keep the multipliers busy, so eight are taken as four and four.
+            // Fewer than four rows cannot keep the multipliers busy, so seven or eight are taken as halves.
             row += match self.sizes[0] - row {
                 1 => self.band::<S, 1>(simd, row),
-                2 | 3 => self.band::<S, 2>(simd, row),
-                4 | 5 | 8 => self.band::<S, 4>(simd, row),
+                2 => self.band::<S, 2>(simd, row),
+                3 => self.band::<S, 3>(simd, row),
+                4 | 5 | 7 | 8 => self.band::<S, 4>(simd, row),
                 _ => self.band::<S, 6>(simd, row),
             };
         }
@@ -128,18 +130,27 @@ impl Product<'_> {
                 *sums = array_of!(at < WIDTH => sums[at].plus(left, right[at]); zero);
             }
         }
-        for (own, sums) in sums.into_iter().enumerate() {
-            let out = &mut out[(row + own) * *out_step + span.start..][..(WIDTH - 1) * lanes + span.len];
-            for (at, sum) in sums.into_iter().enumerate() {
-                let place = Span { start: at * lanes, ..span };
-                let total = match self.start {
-                    Start::Zero => sum,
-                    Start::Output => sum + place.load(out),
-                    Start::Row(values) => sum + place.after(span.start).load(values),
-                    Start::Column(values) => sum + values[row + own],
-                };
-                place.store(out, total);
-            }
+        // Each kind of start has a loop of its own, which unrolls and so finds the sums in their registers.
+        macro_rules! store {
+            (|$own:ident, $place:ident, $out:ident| $start:expr) => {
+                for ($own, sums) in sums.into_iter().enumerate() {
+                    let first = (row + $own) * *out_step + span.start;
+                    // SAFETY: as above.
+                    let $out =
+                        unsafe { out.get_unchecked_mut(first..first + (WIDTH - 1) * lanes + span.len) };
+                    for at in 0..WIDTH {
+                        let $place = Span { start: at * lanes, ..span };
+                        $place.store($out, sums[at] + $start);
+                    }
+                }
+            };
+        }
+        match self.start {
+            // Adding -0 changes nothing, so it is compiled away.
+            Start::Zero => store!(|own, place, out| -0.0),
+            Start::Output => store!(|own, place, out| place.load(out)),
+            Start::Row(values) => store!(|own, place, out| place.after(span.start).load(values)),
+            Start::Column(values) => store!(|own, place, out| values[row + own]),
         }
         WIDTH * lanes
     }
