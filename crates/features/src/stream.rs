@@ -66,7 +66,11 @@ fn for_each_block_of_powers(
     // `first` is the next frame, counted from the start of the samples that are held.
     let (mut held, mut first, mut has_ended) = (<[Vec<f32>; 4]>::default(), 0, false);
     loop {
-        while !has_ended && held[0].len() < (first + block_frames + REACH_HOPS) * HOP_SAMPLES {
+        let wanted = (first + block_frames + REACH_HOPS) * HOP_SAMPLES;
+        while !has_ended && held[0].len() < wanted {
+            held.iter_mut()
+                .filter(|held| !held.is_empty())
+                .for_each(|held| held.reserve(wanted + READ_SAMPLES - held.len()));
             let block = blocks.next(READ_SAMPLES)?;
             has_ended = block.as_ref().is_none_or(|block| block.channels[0].len() < READ_SAMPLES);
             held.iter_mut()

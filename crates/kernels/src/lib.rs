@@ -44,6 +44,11 @@ impl Kernels {
         chosen.filter(|_| dropout::is_flex(device)).unwrap_or(Self(None))
     }
 
+    /// Whether these are the processor's fused kernels.
+    pub fn are_fused(self) -> bool {
+        self.0.is_some()
+    }
+
     /// `avx512`, `avx2`, `neon` or `plain`.
     pub fn name(self) -> &'static str {
         self.0.map_or("plain", Isa::name)

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::tensor::{Device, Tensor};
-use ndarray::{Array3, ArrayView3, Axis, s};
+use ndarray::{Array2, ArrayView3, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 use seldgen_core::corpus::ByStem;
 use seldgen_core::staging::Staging;
@@ -16,8 +16,8 @@ use seldgen_features::{Detection, FRAMES_PER_LABEL, detections_to_csv, for_each_
 use seldgen_kernels::Kernels;
 use seldgen_models::{CHUNK_FRAMES, Model, Weights, to_device};
 
-/// The label frames that go through the network together: a minute.
-const BATCH_FRAMES: usize = 12 * CHUNK_FRAMES;
+/// The label frames whose features are at hand together: a minute.
+const BLOCK_FRAMES: usize = 12 * CHUNK_FRAMES;
 /// The network's own work is shared between threads too, so more recordings than this would only take memory.
 pub(crate) const MAX_RECORDINGS_AT_ONCE: usize = 8;
 
@@ -36,23 +36,29 @@ impl<'a> Predictor<'a> {
 
     /// The output, as [frame, value], for features as they were extracted. They are cut into chunks of 5 s, and the
     /// last is padded.
-    pub fn output(&self, features: ArrayView3<f32>) -> ndarray::Array2<f32> {
+    pub fn output(&self, features: ArrayView3<f32>) -> Array2<f32> {
         let (frames, width) =
             (features.dim().1 / FRAMES_PER_LABEL, self.model.network.design().targets.output_width());
-        let mut output = ndarray::Array2::zeros((frames, width));
+        let mut output = Array2::zeros((frames, width));
         let kernels = Kernels::for_device(&self.weights.trained.device());
-        for (batch, mut rows) in output.axis_chunks_iter_mut(Axis(0), BATCH_FRAMES).enumerate() {
-            let (first, count) = (batch * BATCH_FRAMES / CHUNK_FRAMES, rows.nrows());
-            let chunks: Vec<Array3<f32>> = (first..first + count.div_ceil(CHUNK_FRAMES))
-                .into_par_iter()
-                .filter_map(|chunk| padded_chunk(features, chunk, CHUNK_FRAMES, &self.model.standardiser))
-                .collect();
-            let chunks = ndarray::stack(Axis(0), &Vec::from_iter(chunks.iter().map(|it| it.view())));
-            let all = self.model.network.output(kernels, &self.weights, chunks.expect("chunks are alike"));
-            let all = all
-                .into_shape_with_order((count.next_multiple_of(CHUNK_FRAMES), width))
-                .expect("it is contiguous");
-            rows.assign(&all.slice(s![..count, ..]));
+        // A chunk alone stays in a core's cache all through the network; a GPU needs many to be busy.
+        let batch_frames = if kernels.are_fused() { CHUNK_FRAMES } else { BLOCK_FRAMES };
+        let predict = |(batch, mut rows): (usize, ArrayViewMut2<f32>)| {
+            let (first, count) = (batch * batch_frames / CHUNK_FRAMES, rows.nrows());
+            let mut chunks = (first..first + count.div_ceil(CHUNK_FRAMES))
+                .filter_map(|chunk| padded_chunk(features, chunk, CHUNK_FRAMES, &self.model.standardiser));
+            let mut stacked = chunks.next().expect("there are frames").insert_axis(Axis(0));
+            chunks.for_each(|chunk| stacked.push(Axis(0), chunk.view()).expect("chunks are alike"));
+            let all = self.model.network.output(kernels, &self.weights, stacked);
+            rows.assign(
+                &all.to_shape((all.len() / width, width)).expect("it has that size").slice(s![..count, ..]),
+            );
+        };
+        let batches = output.axis_chunks_iter_mut(Axis(0), batch_frames).enumerate();
+        if kernels.are_fused() {
+            Vec::from_iter(batches).into_par_iter().for_each(predict)
+        } else {
+            batches.for_each(predict)
         }
         output
     }
@@ -80,7 +86,7 @@ impl<'a> Predictor<'a> {
         parallel::try_each(&Vec::from_iter(recordings), MAX_RECORDINGS_AT_ONCE, |(stem, audio)| {
             let (path, mut frames) = (path_of(stem), 0);
             staging.try_write_with(&path, |file| {
-                for_each_block(audio, self.model.extractor(), FRAMES_PER_LABEL * BATCH_FRAMES, |block| {
+                for_each_block(audio, self.model.extractor(), FRAMES_PER_LABEL * BLOCK_FRAMES, |block| {
                     let mut detections = self.detect(block.view(), audio)?;
                     detections.iter_mut().for_each(|detection| detection.frame += frames as u32);
                     frames += block.dim().1 / FRAMES_PER_LABEL;

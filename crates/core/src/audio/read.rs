@@ -194,7 +194,10 @@ impl Reader {
             let landed = self.container.seek(SeekMode::Accurate, target)?;
             to_skip = (landed.required_ts.get() - landed.actual_ts.get()).max(0) as usize;
         }
-        let expected = self.len_samples.map_or(0, |len| count.min(len.saturating_sub(start) as usize));
+        // The last packet may run past the count.
+        let expected = self
+            .len_samples
+            .map_or(0, |len| count.saturating_add(1 << 13).min(len.saturating_sub(start) as usize));
         let (mut channels, mut decoded) = (Vec::<Vec<f32>>::new(), Vec::<Vec<f32>>::new());
         while channels.first().map_or(0, Vec::len) < count {
             let packet = match self.container.next_packet() {

@@ -139,7 +139,7 @@ impl Block {
                 if is_pooled { (kept.unwrap_or(&mut scratch), Some(picked)) } else { (picked, None) };
             convolve(x, y);
             if picked.is_some() || measures {
-                with_simd!(isa, |simd| self.pick(simd, y, &signs, picked, &mut sums));
+                with_simd!(isa, |simd| self.pick(simd, y, &signs, picked, measures.then_some(&mut sums)));
             }
             sums.totals()
         }));
@@ -150,17 +150,17 @@ impl Block {
     /// edge cuts short has none.
     #[inline(always)]
     fn windows(self) -> impl Iterator<Item = (usize, [usize; 2], Option<usize>)> {
-        let ([times, bins], [height, width], pooled_bins) = (self.size, self.pool, self.pooled_size()[1]);
-        (0..times.div_ceil(height)).flat_map(move |row| {
-            (0..bins.div_ceil(width)).map(move |column| {
-                let extent = [height.min(times - row * height), width.min(bins - column * width)];
-                (
-                    row * height * bins + column * width,
-                    extent,
-                    (extent == self.pool).then_some(row * pooled_bins + column),
-                )
-            })
-        })
+        let ([times, bins], [height, width], [mut time, mut bin, mut whole]) = (self.size, self.pool, [0; 3]);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let extent = [height.min(times.checked_sub(time + 1)? + 1), width.min(bins - bin)];
+                let window = (time * bins + bin, extent, (extent == [height, width]).then_some(whole));
+                whole += usize::from(window.2.is_some());
+                (time, bin) = if bin + width < bins { (time, bin + width) } else { (time + height, 0) };
+                Some(window)
+            },
+        )
     }
 
     #[inline(always)]
@@ -170,11 +170,11 @@ impl Block {
         y: &[f32],
         signs: &[f32],
         mut picked: Option<&mut [f32]>,
-        sums: &mut Sums,
+        mut sums: Option<&mut Sums>,
     ) {
         let (channels, zero) = (self.channels, splat(simd, 0.0));
         for (first, [height, width], pooled) in self.windows() {
-            let [values, squares] = sums.for_rows(height * width);
+            let mut totals = sums.as_mut().map(|sums| sums.for_rows(height * width));
             for_spans!(span in simd, channels => {
                 let (sign, mut extreme, mut sum, mut square) = (span.load(signs), splat(simd, f32::NEG_INFINITY), zero, zero);
                 for row in 0..height {
@@ -183,8 +183,10 @@ impl Block {
                         (extreme, sum, square) = (extreme.max(value * sign), sum + value, value.mul_add(value, square));
                     }
                 }
-                span.add_to(values, sum);
-                span.add_to(squares, square);
+                if let Some([values, squares]) = &mut totals {
+                    span.add_to(values, sum);
+                    span.add_to(squares, square);
+                }
                 if let (Some(picked), Some(pooled)) = (&mut picked, pooled) {
                     // The last term is 0, except that it passes NaN on.
                     span.after(pooled * channels).store(picked, (extreme * sign).plus(0.0, sum));

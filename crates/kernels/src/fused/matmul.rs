@@ -7,6 +7,7 @@
 use pulp::Simd;
 
 use super::simd::{Isa, Span, splat};
+use super::values::unwritten;
 
 /// The left operand, whose values are read one by one and so may lie in any order.
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ pub enum Start<'a> {
 /// The matrix with rows of `width` values, transposed.
 pub fn transposed(values: &[f32], width: usize) -> Vec<f32> {
     const ROWS_AT_ONCE: usize = 16;
-    let (height, mut columns) = (values.len() / width, vec![0.0; values.len()]);
+    let (height, mut columns) = (values.len() / width, unwritten(values.len()));
     for (band, rows) in values.chunks(ROWS_AT_ONCE * width).enumerate() {
         for (column, out) in columns.chunks_exact_mut(height).enumerate() {
             out[band * ROWS_AT_ONCE..]

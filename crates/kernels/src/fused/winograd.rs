@@ -7,7 +7,7 @@
 use pulp::Simd;
 
 use super::matmul::{Start, by_columns, by_rows, multiply};
-use super::simd::{Isa, Vector, splat};
+use super::simd::{Isa, Vector};
 use super::values::unwritten;
 
 /// The polynomials are evaluated at 0, ±P, ±Q and infinity. The usual 1 and 2 cost the same and round worse.
@@ -72,25 +72,29 @@ fn kernel_transform() -> Vec<f32> {
         .collect()
 }
 
+/// An array with `$value` for each index. The compiler would keep a loop this long, and its arrays in memory.
+macro_rules! unrolled {
+    ($index:ident < 4 => $value:expr) => { unrolled!($index in 0 1 2 3 => $value) };
+    ($index:ident < 6 => $value:expr) => { unrolled!($index in 0 1 2 3 4 5 => $value) };
+    ($index:ident in $($each:literal)* => $value:expr) => { [$({ let $index: usize = $each; $value }),*] };
+}
+
 /// Applies a transform along both axes of a tile. `$read` gives the value at ($time, $bin), and `$write` takes the
 /// result there as `$value`.
 macro_rules! both_axes {
-    ($transform:ident: $from:literal => $to:literal, $zero:expr, |$time:ident, $bin:ident, $value:ident| $read:expr, $write:expr) => {{
-        let rows = array_of!($time < $from => $transform(array_of!($bin < $from => $read; $zero)); [$zero; $to]);
-        #[allow(clippy::needless_range_loop)]
-        for $bin in 0..$to {
-            for ($time, $value) in $transform(array_of!($time < $from => rows[$time][$bin]; $zero)).into_iter().enumerate() {
-                $write;
-            }
-        }
+    ($transform:ident: $from:tt => $to:tt, |$time:ident, $bin:ident, $value:ident| $read:expr, $write:expr) => {{
+        let columns = unrolled!($bin < $from => $transform(unrolled!($time < $from => $read)));
+        unrolled!($time < $to => {
+            let row = $transform(unrolled!($bin < $from => columns[$bin][$time]));
+            unrolled!($bin < $to => { let $value = row[$bin]; $write })
+        });
     }};
 }
 
-/// Transformed tiles, as [point, tile, channel].
+/// Transformed tiles, as [tile, point, channel].
 struct Block {
     values: Vec<f32>,
-    channels: usize,
-    /// From one point to the next. It is not a power of two, or all 36 would compete for one set of the cache.
+    /// From one tile to the next. A cache line is added, or the rows of a point would compete for a few sets.
     step: usize,
     /// A pixel outside the example.
     outside: Vec<f32>,
@@ -98,64 +102,71 @@ struct Block {
 
 impl Block {
     fn new(channels: usize) -> Self {
-        let step = BLOCK_TILES * channels + 16;
-        Self { values: unwritten(POINTS * step), channels, step, outside: vec![0.0; channels] }
+        let step = POINTS * channels + 16;
+        Self { values: unwritten(BLOCK_TILES * step), step, outside: vec![0.0; channels] }
     }
 
+    /// The matrix of [tile, channel] at a point, whose rows start every `step` values.
     fn point(&self, point: usize) -> &[f32] {
-        &self.values[point * self.step..]
+        &self.values[point * self.outside.len()..]
     }
 
     /// Takes the inputs around the tiles that start at `corners`.
     fn read_inputs(&mut self, isa: Isa, x: &[f32], size: [usize; 2], corners: &[[usize; 2]]) {
-        let Self { values, channels, step, outside } = self;
-        with_simd!(isa, |simd| for (tile, &[time, bin]) in corners.iter().enumerate() {
-            let pixels = pixels::<6>(x, size, [time.wrapping_sub(1), bin.wrapping_sub(1)], outside);
-            for_spans!(span in simd, *channels => {
-                both_axes!(from_inputs: 6 => 6, splat(simd, 0.0), |time, bin, value| span.load(pixels[time][bin]),
-                    span.after((6 * time + bin) * *step + tile * *channels).store(values, value))
+        with_simd!(isa, |simd| for (tile, &[time, bin]) in
+            self.values.chunks_exact_mut(self.step).zip(corners)
+        {
+            let channels = self.outside.len();
+            let pixels = pixels(x, size, [time.wrapping_sub(1), bin.wrapping_sub(1)], &self.outside);
+            for_spans!(span in simd, channels => {
+                both_axes!(from_inputs: 6 => 6, |time, bin, value| span.load(pixels[time][bin]),
+                    span.after((6 * time + bin) * channels).store(tile, value))
             });
         })
     }
 
     /// Takes the gradients of those tiles' outputs.
     fn read_gradients(&mut self, isa: Isa, dy: &[f32], size: [usize; 2], corners: &[[usize; 2]]) {
-        let Self { values, channels, step, outside } = self;
-        with_simd!(isa, |simd| for (tile, &corner) in corners.iter().enumerate() {
-            let pixels = pixels::<4>(dy, size, corner, outside);
-            for_spans!(span in simd, *channels => {
-                both_axes!(from_outputs: 4 => 6, splat(simd, 0.0), |time, bin, value| span.load(pixels[time][bin]),
-                    span.after((6 * time + bin) * *step + tile * *channels).store(values, value))
+        with_simd!(isa, |simd| for (tile, &corner) in self.values.chunks_exact_mut(self.step).zip(corners) {
+            let (channels, pixels) = (self.outside.len(), pixels(dy, size, corner, &self.outside));
+            for_spans!(span in simd, channels => {
+                both_axes!(from_outputs: 4 => 6, |time, bin, value| span.load(pixels[time][bin]),
+                    span.after((6 * time + bin) * channels).store(tile, value))
             });
         })
     }
 
-    fn write_outputs(&self, isa: Isa, y: &mut [f32], [times, bins]: [usize; 2], corners: &[[usize; 2]]) {
-        let (values, channels, step) = (&self.values[..], self.channels, self.step);
-        with_simd!(isa, |simd| for (tile, &[first_time, first_bin]) in corners.iter().enumerate() {
+    fn write_outputs(&self, isa: Isa, y: &mut [f32], size: [usize; 2], corners: &[[usize; 2]]) {
+        with_simd!(isa, |simd| for (tile, &[first_time, first_bin]) in
+            self.values.chunks_exact(self.step).zip(corners)
+        {
+            let ([times, bins], channels) = (size, self.outside.len());
+            let y = &mut y[(first_time * bins + first_bin) * channels..];
             for_spans!(span in simd, channels => {
-                both_axes!(to_outputs: 6 => 4, splat(simd, 0.0),
-                    |time, bin, value| span.after((6 * time + bin) * step + tile * channels).load(values),
+                both_axes!(to_outputs: 6 => 4,
+                    |time, bin, value| span.after((6 * time + bin) * channels).load(tile),
                     if first_time + time < times && first_bin + bin < bins {
-                        span.after(((first_time + time) * bins + first_bin + bin) * channels).store(y, value)
+                        span.after((time * bins + bin) * channels).store(y, value)
                     })
             });
         })
     }
 }
 
-/// The channels of each pixel in a square. Its corner may have wrapped around to lie before the example.
+/// The channels of each pixel in a square of six. Its corner may have wrapped around to lie before the example.
 #[inline(always)]
-fn pixels<'a, const N: usize>(
+fn pixels<'a>(
     x: &'a [f32],
     [times, bins]: [usize; 2],
     corner: [usize; 2],
     outside: &'a [f32],
-) -> [[&'a [f32]; N]; N] {
-    array_of!(row < N => array_of!(column < N => {
+) -> [[&'a [f32]; 6]; 6] {
+    let pixel = |row: usize, column: usize| {
         let (time, bin) = (corner[0].wrapping_add(row), corner[1].wrapping_add(column));
-        &(if time < times && bin < bins { &x[(time * bins + bin) * outside.len()..] } else { outside })[..outside.len()]
-    }; outside); [outside; N])
+        &(if time < times && bin < bins { &x[(time * bins + bin) * outside.len()..] } else { outside })
+            [..outside.len()]
+    };
+    unrolled!(row < 6 => unrolled!(column < 6 => pixel(row, column)))
 }
 
 fn corners([times, bins]: [usize; 2]) -> Vec<[usize; 2]> {
@@ -214,14 +225,14 @@ impl Filter {
             read.read_inputs(isa, x, size, corners);
             for (point, weights) in self.values.chunks_exact(inputs * outputs).enumerate() {
                 let (left, out) =
-                    (by_rows(read.point(point), inputs), &mut products.values[point * products.step..]);
+                    (by_rows(read.point(point), read.step), &mut products.values[point * outputs..]);
                 multiply(
                     isa,
                     [corners.len(), inputs, outputs],
                     left,
                     (weights, outputs),
                     Start::Zero,
-                    (out, outputs),
+                    (out, products.step),
                 );
             }
             products.write_outputs(isa, y, size, corners);
@@ -244,13 +255,15 @@ pub fn add_weight_gradient(
         read.read_inputs(isa, x, size, corners);
         gradients.read_gradients(isa, dy, size, corners);
         for (point, sums) in by_point.chunks_exact_mut(pairs).enumerate() {
-            let (left, start) =
-                (by_columns(read.point(point), inputs), if block == 0 { Start::Zero } else { Start::Output });
+            let (left, start) = (
+                by_columns(read.point(point), read.step),
+                if block == 0 { Start::Zero } else { Start::Output },
+            );
             multiply(
                 isa,
                 [inputs, corners.len(), outputs],
                 left,
-                (gradients.point(point), outputs),
+                (gradients.point(point), gradients.step),
                 start,
                 (sums, outputs),
             );
