@@ -55,7 +55,7 @@ impl fmt::Display for DeviceName {
 impl DeviceName {
     /// The device, once it has computed something.
     pub fn open(self) -> Result<Device> {
-        #[cfg_attr(feature = "tch", expect(deprecated, reason = "LibTorch is the fastest way to a GPU"))]
+        #[cfg_attr(feature = "tch", expect(deprecated, reason = "it is Burn's only way to cuDNN"))]
         let connect = || match self {
             Self::Cpu => Ok(Device::flex()),
             #[cfg(feature = "tch")]

@@ -121,9 +121,9 @@ impl Block {
         let (Self { isa, examples, size, channels, .. }, [x_len, y_len, pooled_len]) = (self, self.lengths());
         let convolve: Box<dyn Fn(&[f32], &mut [f32]) + Sync> = if self.is_planar {
             let taps = patches::by_tap(weight, [channels, self.inputs]);
-            Box::new(move |x, y| patches::convolve(isa, &taps, x, size, y))
+            Box::new(move |x, y| patches::convolve(&taps, x, size, y))
         } else {
-            let filter = winograd::Filter::new(isa, weight, [channels, self.inputs]);
+            let filter = winograd::Filter::new(weight, [channels, self.inputs]);
             Box::new(move |x, y| filter.apply(isa, x, size, y))
         };
         let ([times, bins], is_pooled) = (self.pooled_size(), self.pool != [1, 1]);
@@ -242,7 +242,7 @@ impl Block {
     /// The gradients of the input, if it needs one, and of the convolution's weight.
     fn backward(self, saved: Saved, weight: &Values, gradient: &[f32]) -> (Option<Values>, Values) {
         let (Self { isa, examples, size, inputs, channels, .. }, [x_len, y_len, _]) = (self, self.lengths());
-        let adjoint = (!self.is_planar).then(|| winograd::Filter::adjoint(isa, weight, [channels, inputs]));
+        let adjoint = (!self.is_planar).then(|| winograd::Filter::adjoint(weight, [channels, inputs]));
         let mut by_x = adjoint.as_ref().map(|_| Values::unwritten(&[examples, size[0], size[1], inputs]));
         let per_task = items_per_task(examples, y_len);
         let tasks = optional_chunks(by_x.as_deref_mut(), per_task * x_len, examples.div_ceil(per_task));
@@ -270,7 +270,7 @@ impl Block {
                                     &mut sums,
                                 );
                             }
-                            None => patches::add_weight_gradient(isa, x, &dy, size, &mut sums),
+                            None => patches::add_weight_gradient(x, &dy, size, &mut sums),
                         }
                     }
                     sums

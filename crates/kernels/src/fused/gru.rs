@@ -34,7 +34,6 @@ pub fn gru(isa: Isa, gates: Tensor<3>, recurrent: Affine<2>, is_reversed: bool) 
             let (mut state, mut own) = (vec![0.0; count * width], unwritten(count * wide));
             for time in (0..times).map(time_of) {
                 multiply(
-                    isa,
                     [count, width, wide],
                     by_rows(&state, width),
                     (&columns, wide),
@@ -77,7 +76,6 @@ pub fn gru(isa: Isa, gates: Tensor<3>, recurrent: Affine<2>, is_reversed: bool) 
                         }
                         let left = by_rows(&by_own[time * wide..], times * wide);
                         multiply(
-                            isa,
                             [count, wide, width],
                             left,
                             (&weight, width),

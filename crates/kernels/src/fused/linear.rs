@@ -20,10 +20,10 @@ pub fn linear<const D: usize>(isa: Isa, x: Tensor<D>, layer: Affine<2>) -> Tenso
         let ([outputs, inputs], mut shape) = (weight.dims(), x.dims::<D>());
         shape[D - 1] = outputs;
         let (mut y, columns) = (Values::unwritten(&shape), transposed(&weight, inputs));
-        let rows = items_per_task(x.len() / inputs, inputs + outputs).next_multiple_of(6);
+        let rows = items_per_task(x.len() / inputs, inputs + outputs);
         y.par_chunks_mut(rows * outputs).zip(x.par_chunks(rows * inputs)).for_each(|(y, x)| {
             let sizes = [x.len() / inputs, inputs, outputs];
-            multiply(isa, sizes, by_rows(x, inputs), (&columns, outputs), Start::Row(&bias), (y, outputs));
+            multiply(sizes, by_rows(x, inputs), (&columns, outputs), Start::Row(&bias), (y, outputs));
         });
         (y, move |dy: Values| {
             let (mut dx, rows) = (Values::unwritten(x.shape()), rows.max(MIN_BACKWARD_ROWS));
@@ -36,7 +36,7 @@ pub fn linear<const D: usize>(isa: Isa, x: Tensor<D>, layer: Affine<2>) -> Tenso
                 let blocks = dx.chunks_mut(BLOCK_ROWS * inputs).zip(x.chunks(BLOCK_ROWS * inputs));
                 for ((dx, x), dy) in blocks.zip(dy.chunks(BLOCK_ROWS * outputs)) {
                     let sizes = [x.len() / inputs, outputs, inputs];
-                    multiply(isa, sizes, by_rows(dy, outputs), (&weight, inputs), Start::Zero, (dx, inputs));
+                    multiply(sizes, by_rows(dy, outputs), (&weight, inputs), Start::Zero, (dx, inputs));
                     add_gradients(isa, x, dy, [outputs, inputs], &mut sums);
                 }
                 sums
@@ -51,7 +51,6 @@ pub fn linear<const D: usize>(isa: Isa, x: Tensor<D>, layer: Affine<2>) -> Tenso
 pub fn add_gradients(isa: Isa, x: &[f32], dy: &[f32], [outputs, inputs]: [usize; 2], sums: &mut [f32]) {
     let (by_weight, by_bias) = sums.split_at_mut(outputs * inputs);
     multiply(
-        isa,
         [outputs, x.len() / inputs, inputs],
         by_columns(dy, outputs),
         (x, inputs),

@@ -1,15 +1,9 @@
-//! Products of small matrices that are already in the cache.
-//!
-//! A general library first copies its operands into panels, which pays only for large ones. Here each kernel lays
-//! its operands out so that they can be read in place.
-#![expect(unsafe_code, reason = "the bounds are checked once for a product, instead of for each vector")]
+//! Products of matrices that lie within larger buffers, on the calling thread.
+#![expect(unsafe_code, reason = "the library takes pointers and strides")]
 
-use pulp::Simd;
-
-use super::simd::{Isa, Span, splat};
 use super::values::unwritten;
 
-/// The left operand, whose values are read one by one and so may lie in any order.
+/// The left operand, which may lie in either order.
 #[derive(Clone, Copy)]
 pub struct Left<'a> {
     values: &'a [f32],
@@ -55,104 +49,34 @@ pub fn transposed(values: &[f32], width: usize) -> Vec<f32> {
 }
 
 /// `out = start + left × right`, for sizes of [rows, depth, columns]. `right` and `out` come with their rows' steps.
-#[inline(never)]
 pub fn multiply(
-    isa: Isa,
     sizes: [usize; 3],
     left: Left,
     right: (&[f32], usize),
     start: Start,
     out: (&mut [f32], usize),
 ) {
-    let [rows, depth, columns] = sizes;
+    let ([rows, depth, columns], (right, right_step), (out, out_step)) = (sizes, right, out);
     assert!(rows > 0 && depth > 0 && columns > 0);
     assert!((rows - 1) * left.row_step + (depth - 1) * left.column_step < left.values.len());
-    assert!((depth - 1) * right.1 + columns <= right.0.len());
-    assert!((rows - 1) * out.1 + columns <= out.0.len());
-    let mut product = Product { sizes, left, right, start, out };
-    with_simd!(isa, |simd| product.all(simd))
-}
-
-struct Product<'a> {
-    sizes: [usize; 3],
-    left: Left<'a>,
-    right: (&'a [f32], usize),
-    start: Start<'a>,
-    out: (&'a mut [f32], usize),
-}
-
-impl Product<'_> {
-    #[inline(always)]
-    fn all<S: Simd>(&mut self, simd: S) {
-        let mut row = 0;
-        while row < self.sizes[0] {
-            // Fewer than four rows cannot keep the multipliers busy, so seven or eight are taken as halves.
-            row += match self.sizes[0] - row {
-                1 => self.band::<S, 1>(simd, row),
-                2 => self.band::<S, 2>(simd, row),
-                3 => self.band::<S, 3>(simd, row),
-                4 | 5 | 7 | 8 => self.band::<S, 4>(simd, row),
-                _ => self.band::<S, 6>(simd, row),
-            };
-        }
+    assert!(
+        (depth - 1) * right_step + columns <= right.len() && (rows - 1) * out_step + columns <= out.len()
+    );
+    let out_rows = out.chunks_mut(out_step).take(rows).map(|row| &mut row[..columns]);
+    match start {
+        Start::Row(values) => out_rows.for_each(|row| row.copy_from_slice(values)),
+        Start::Column(values) => out_rows.zip(values).for_each(|(row, &value)| row.fill(value)),
+        Start::Zero | Start::Output => {}
     }
-
-    #[inline(always)]
-    fn band<S: Simd, const ROWS: usize>(&mut self, simd: S, row: usize) -> usize {
-        let (lanes, mut start) = (S::F32_LANES, 0);
-        while start < self.sizes[2] {
-            let whole = Span { simd, start, len: lanes };
-            start += match (self.sizes[2] - start) / lanes {
-                0 => self.tile::<S, ROWS, 1>(row, Span { len: self.sizes[2] - start, ..whole }),
-                1 => self.tile::<S, ROWS, 1>(row, whole),
-                4.. if S::REGISTER_COUNT >= 32 => self.tile::<S, ROWS, 4>(row, whole),
-                _ => self.tile::<S, ROWS, 2>(row, whole),
-            };
-        }
-        ROWS
-    }
-
-    /// The sums of `ROWS` rows and `WIDTH` vectors, from `span` on, all held in registers.
-    #[inline(always)]
-    fn tile<S: Simd, const ROWS: usize, const WIDTH: usize>(&mut self, row: usize, span: Span<S>) -> usize {
-        let (zero, lanes, (out, out_step)) = (splat(span.simd, 0.0), S::F32_LANES, &mut self.out);
-        let mut sums = [[zero; WIDTH]; ROWS];
-        let Left { values, row_step, column_step } = self.left;
-        for inner in 0..self.sizes[1] {
-            // SAFETY: `multiply` has checked the last value of each operand, and the tile lies within the sizes.
-            let right = unsafe {
-                let first = inner * self.right.1 + span.start;
-                self.right.0.get_unchecked(first..first + (WIDTH - 1) * lanes + span.len)
-            };
-            let right = array_of!(at < WIDTH => Span { start: at * lanes, ..span }.load(right); zero);
-            for (own, sums) in sums.iter_mut().enumerate() {
-                // SAFETY: as above.
-                let left = unsafe { *values.get_unchecked((row + own) * row_step + inner * column_step) };
-                *sums = array_of!(at < WIDTH => sums[at].plus(left, right[at]); zero);
-            }
-        }
-        // Each kind of start has a loop of its own, which unrolls and so finds the sums in their registers.
-        macro_rules! store {
-            (|$own:ident, $place:ident, $out:ident| $start:expr) => {
-                for ($own, sums) in sums.into_iter().enumerate() {
-                    let first = (row + $own) * *out_step + span.start;
-                    // SAFETY: as above.
-                    let $out =
-                        unsafe { out.get_unchecked_mut(first..first + (WIDTH - 1) * lanes + span.len) };
-                    for at in 0..WIDTH {
-                        let $place = Span { start: at * lanes, ..span };
-                        $place.store($out, sums[at] + $start);
-                    }
-                }
-            };
-        }
-        match self.start {
-            // Adding -0 changes nothing, so it is compiled away.
-            Start::Zero => store!(|own, place, out| -0.0),
-            Start::Output => store!(|own, place, out| place.load(out)),
-            Start::Row(values) => store!(|own, place, out| place.after(span.start).load(values)),
-            Start::Column(values) => store!(|own, place, out| values[row + own]),
-        }
-        WIDTH * lanes
-    }
+    // SAFETY: the last value of each matrix lies within its slice, as checked above.
+    #[rustfmt::skip]
+    unsafe {
+        gemm::gemm(
+            rows, columns, depth,
+            out.as_mut_ptr(), 1, out_step as isize, !matches!(start, Start::Zero),
+            left.values.as_ptr(), left.column_step as isize, left.row_step as isize,
+            right.as_ptr(), 1, right_step as isize,
+            1.0, 1.0, false, false, false, gemm::Parallelism::None,
+        )
+    };
 }

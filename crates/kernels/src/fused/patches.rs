@@ -3,7 +3,6 @@
 //! This is for the features: they have too few channels to fill a vector, and come in this order.
 
 use super::matmul::{Start, by_columns, by_rows, multiply};
-use super::simd::Isa;
 use super::values::unwritten;
 
 /// About how many positions are multiplied at once.
@@ -49,19 +48,19 @@ pub fn by_tap(weight: &[f32], [outputs, inputs]: [usize; 2]) -> Vec<f32> {
 }
 
 /// Convolves with what [`by_tap`] gave. The output is [time, bin, channel].
-pub fn convolve(isa: Isa, taps: &[f32], x: &[f32], size: [usize; 2], y: &mut [f32]) {
+pub fn convolve(taps: &[f32], x: &[f32], size: [usize; 2], y: &mut [f32]) {
     let outputs = y.len() / (size[0] * size[1]);
     for_each_band(x, size, |patches, step, band| {
         let (sizes, out) = ([band.len(), taps.len() / outputs, outputs], &mut y[band.start * outputs..]);
-        multiply(isa, sizes, by_columns(patches, step), (taps, outputs), Start::Zero, (out, outputs));
+        multiply(sizes, by_columns(patches, step), (taps, outputs), Start::Zero, (out, outputs));
     });
 }
 
 /// Adds what the example gives to the weight's gradient, as [tap, input, output].
-pub fn add_weight_gradient(isa: Isa, x: &[f32], dy: &[f32], size: [usize; 2], sums: &mut [f32]) {
+pub fn add_weight_gradient(x: &[f32], dy: &[f32], size: [usize; 2], sums: &mut [f32]) {
     let outputs = dy.len() / (size[0] * size[1]);
     for_each_band(x, size, |patches, step, band| {
         let (sizes, dy) = ([sums.len() / outputs, band.len(), outputs], &dy[band.start * outputs..]);
-        multiply(isa, sizes, by_rows(patches, step), (dy, outputs), Start::Output, (sums, outputs));
+        multiply(sizes, by_rows(patches, step), (dy, outputs), Start::Output, (sums, outputs));
     });
 }

@@ -183,31 +183,22 @@ pub struct Filter {
 
 impl Filter {
     /// From a weight of [output, input, 3, 3].
-    pub fn new(isa: Isa, weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
-        Self::of_taps(isa, [outputs, inputs], |tap, input, output| {
-            weight[(output * inputs + input) * 9 + tap]
-        })
+    pub fn new(weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
+        Self::of_taps([outputs, inputs], |tap, input, output| weight[(output * inputs + input) * 9 + tap])
     }
 
     /// The filter that takes the gradient of that convolution's output to the gradient of its input.
-    pub fn adjoint(isa: Isa, weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
-        Self::of_taps(isa, [inputs, outputs], |tap, output, input| {
-            weight[(output * inputs + input) * 9 + 8 - tap]
-        })
+    pub fn adjoint(weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
+        Self::of_taps([inputs, outputs], |tap, output, input| weight[(output * inputs + input) * 9 + 8 - tap])
     }
 
-    fn of_taps(
-        isa: Isa,
-        [outputs, inputs]: [usize; 2],
-        weight_at: impl Fn(usize, usize, usize) -> f32,
-    ) -> Self {
+    fn of_taps([outputs, inputs]: [usize; 2], weight_at: impl Fn(usize, usize, usize) -> f32) -> Self {
         let pairs = inputs * outputs;
         let (mut taps, mut values) = (Vec::with_capacity(9 * pairs), unwritten(POINTS * pairs));
         for row in 0..9 * inputs {
             taps.extend((0..outputs).map(|output| weight_at(row / inputs, row % inputs, output)));
         }
         multiply(
-            isa,
             [POINTS, 9, pairs],
             by_rows(&kernel_transform(), 9),
             (&taps, pairs),
@@ -227,7 +218,6 @@ impl Filter {
                 let (left, out) =
                     (by_rows(read.point(point), read.step), &mut products.values[point * outputs..]);
                 multiply(
-                    isa,
                     [corners.len(), inputs, outputs],
                     left,
                     (weights, outputs),
@@ -260,7 +250,6 @@ pub fn add_weight_gradient(
                 if block == 0 { Start::Zero } else { Start::Output },
             );
             multiply(
-                isa,
                 [inputs, corners.len(), outputs],
                 left,
                 (gradients.point(point), gradients.step),
@@ -270,7 +259,6 @@ pub fn add_weight_gradient(
         }
     }
     multiply(
-        isa,
         [9, POINTS, pairs],
         by_columns(&kernel_transform(), 9),
         (&by_point, pairs),

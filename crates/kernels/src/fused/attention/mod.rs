@@ -53,7 +53,6 @@ pub fn attention<const D: usize>(
                     let (mixed, softmax) = rest.split_at_mut(width * step);
                     places.gather_columns(&x, group, &mut tokens, step);
                     multiply(
-                        isa,
                         [3 * width, width, columns],
                         by_rows(&in_weight, width),
                         (&tokens, step),
@@ -62,7 +61,6 @@ pub fn attention<const D: usize>(
                     );
                     heads.forward(group, projected, mixed, softmax);
                     multiply(
-                        isa,
                         [columns, width, width],
                         by_columns(mixed, step),
                         (&out_columns, width),
@@ -88,7 +86,6 @@ pub fn attention<const D: usize>(
                         // This weight's gradient comes out transposed, and is turned at the end.
                         places.gather_rows(&dy, group, &mut tokens);
                         multiply(
-                            isa,
                             [width, columns, width],
                             by_rows(mixed, step),
                             (&tokens, width),
@@ -98,7 +95,6 @@ pub fn attention<const D: usize>(
                         places.gather_columns(&dy, group, &mut tokens, step);
                         add_row_sums(isa, &tokens, [columns, step], &mut by_output[width * width..]);
                         multiply(
-                            isa,
                             [width, width, columns],
                             by_rows(&out_columns, width),
                             (&tokens, step),
@@ -109,7 +105,6 @@ pub fn attention<const D: usize>(
                         heads.backward(group, [projected, mixed, softmax], &by_mixed, &mut by_projected);
                         places.gather_rows(&x, group, &mut tokens);
                         multiply(
-                            isa,
                             [3 * width, columns, width],
                             by_rows(&by_projected, step),
                             (&tokens, width),
@@ -118,7 +113,6 @@ pub fn attention<const D: usize>(
                         );
                         add_row_sums(isa, &by_projected, [columns, step], &mut by_input[3 * width * width..]);
                         multiply(
-                            isa,
                             [columns, 3 * width, width],
                             by_columns(&by_projected, step),
                             (&in_weight, width),
