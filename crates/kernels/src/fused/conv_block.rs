@@ -8,6 +8,7 @@ use burn::tensor::Tensor;
 use pulp::Simd;
 use rayon::prelude::*;
 
+use super::matmul::{reversed_taps, transposed};
 use super::moments::{Correction, Scaling, Sums};
 use super::simd::{Isa, Span, Vector, splat};
 use super::tasks::{items_per_task, optional_chunks, sum_in_order};
@@ -119,13 +120,8 @@ impl Block {
         measures: bool,
     ) -> (Values, Option<Vec<f32>>, Vec<f64>) {
         let (Self { isa, examples, size, channels, .. }, [x_len, y_len, pooled_len]) = (self, self.lengths());
-        let convolve: Box<dyn Fn(&[f32], &mut [f32]) + Sync> = if self.is_planar {
-            let taps = patches::by_tap(weight, [channels, self.inputs]);
-            Box::new(move |x, y| patches::convolve(&taps, x, size, y))
-        } else {
-            let filter = winograd::Filter::new(weight, [channels, self.inputs]);
-            Box::new(move |x, y| filter.apply(isa, x, size, y))
-        };
+        let taps = by_tap(weight, self.inputs);
+        let filter = (!self.is_planar).then(|| winograd::Filter::new(&taps, [channels, self.inputs]));
         let ([times, bins], is_pooled) = (self.pooled_size(), self.pool != [1, 1]);
         let mut picked = Values::unwritten(&[examples, times, bins, channels]);
         let mut unpooled = (keeps && is_pooled).then(|| unwritten(examples * y_len));
@@ -137,7 +133,10 @@ impl Block {
                 (unwritten(if is_pooled && !keeps { y_len } else { 0 }), Sums::new(channels));
             let (y, picked) =
                 if is_pooled { (kept.unwrap_or(&mut scratch), Some(picked)) } else { (picked, None) };
-            convolve(x, y);
+            match &filter {
+                Some(filter) => filter.apply(isa, x, size, y),
+                None => patches::convolve(&taps, x, size, y),
+            }
             if picked.is_some() || measures {
                 with_simd!(isa, |simd| self.pick(simd, y, &signs, picked, measures.then_some(&mut sums)));
             }
@@ -242,11 +241,12 @@ impl Block {
     /// The gradients of the input, if it needs one, and of the convolution's weight.
     fn backward(self, saved: Saved, weight: &Values, gradient: &[f32]) -> (Option<Values>, Values) {
         let (Self { isa, examples, size, inputs, channels, .. }, [x_len, y_len, _]) = (self, self.lengths());
-        let adjoint = (!self.is_planar).then(|| winograd::Filter::adjoint(weight, [channels, inputs]));
+        let adjoint =
+            (!self.is_planar).then(|| winograd::Filter::new(&reversed_taps(weight), [inputs, channels]));
         let mut by_x = adjoint.as_ref().map(|_| Values::unwritten(&[examples, size[0], size[1], inputs]));
         let per_task = items_per_task(examples, y_len);
         let tasks = optional_chunks(by_x.as_deref_mut(), per_task * x_len, examples.div_ceil(per_task));
-        let by_tap =
+        let sums =
             sum_in_order(tasks.into_par_iter().zip(saved.x.par_chunks(per_task * x_len)).enumerate().map(
                 |(task, (mut by_x, x))| {
                     let (mut sums, mut dy) = (vec![0.0; weight.len()], unwritten(y_len));
@@ -277,7 +277,7 @@ impl Block {
                 },
             ));
         let in_place =
-            |index: usize| by_tap[(index % 9 * inputs + index / 9 % inputs) * channels + index / 9 / inputs];
+            |index: usize| sums[(index % 9 * inputs + index / 9 % inputs) * channels + index / 9 / inputs];
         (by_x, Values::new((0..weight.len()).map(in_place).collect(), weight.shape()))
     }
 
@@ -309,6 +309,13 @@ impl Block {
             });
         }
     }
+}
+
+/// A weight of [output, input, 3, 3] as [tap, input, output].
+fn by_tap(weight: &[f32], inputs: usize) -> Vec<f32> {
+    let by_input = transposed(weight, 9 * inputs);
+    let rows: Vec<&[f32]> = by_input.chunks(weight.len() / (9 * inputs)).collect();
+    (0..9 * inputs).map(|row| rows[row % inputs * 9 + row / inputs]).collect::<Vec<_>>().concat()
 }
 
 /// The gradient of the norm's output at a picked value.

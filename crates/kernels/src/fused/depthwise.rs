@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::bridge;
 use super::linear::split_gradients;
-use super::matmul::transposed;
+use super::matmul::{reversed_taps, transposed};
 use super::simd::{Isa, splat};
 use super::tasks::sum_in_order;
 use super::values::Values;
@@ -25,8 +25,7 @@ pub fn depthwise(isa: Isa, x: Tensor<4>, conv: Affine<4>) -> Tensor<4> {
             });
         });
         (y, move |dy: Values| {
-            let (mut dx, reversed) =
-                (Values::unwritten(x.shape()), taps.rchunks(channels).collect::<Vec<_>>().concat());
+            let (mut dx, reversed) = (Values::unwritten(x.shape()), reversed_taps(&weight));
             let tasks =
                 dx.par_chunks_mut(example_len).zip(x.par_chunks(example_len)).zip(dy.par_chunks(example_len));
             let mut sums = sum_in_order(tasks.map(|((dx, x), dy)| {

@@ -1,6 +1,6 @@
 //! Elementary functions and dropout masks on vectors. Each function is good to about the precision of f32.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
 use pulp::Simd;
 
@@ -28,11 +28,11 @@ impl<S: Simd> Vector<S> {
         let shifted = x + ROUNDER;
         // Fitted to 2ˣ from -½ to ½ for the least relative error, which is 1e-7.
         let mantissa = (x - (shifted - ROUNDER)).polynomial([
-            0.0013264727,
-            0.009671513,
-            0.055507336,
-            0.24022242,
-            0.693147,
+            1.326_472_7e-3,
+            9.671_513e-3,
+            0.055_507_336,
+            0.240_222_42,
+            LN_2 - 2e-7,
             1.0,
         ]);
         let exponent = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(shifted.1), simd.splat_u32s(23));

@@ -48,6 +48,12 @@ pub fn transposed(values: &[f32], width: usize) -> Vec<f32> {
     columns
 }
 
+/// A weight of [output, input, 3, 3] as [tap, output, input], with the taps in reverse. Convolving with these takes the
+/// gradient of an output to that of the input.
+pub fn reversed_taps(weight: &[f32]) -> Vec<f32> {
+    transposed(weight, 9).rchunks(weight.len() / 9).collect::<Vec<_>>().concat()
+}
+
 /// `out = start + left × right`, for sizes of [rows, depth, columns]. `right` and `out` come with their rows' steps.
 pub fn multiply(
     sizes: [usize; 3],

@@ -39,15 +39,7 @@ fn for_each_band(
     }
 }
 
-/// A weight of [output, input, 3, 3] as [tap, input, output].
-pub fn by_tap(weight: &[f32], [outputs, inputs]: [usize; 2]) -> Vec<f32> {
-    let row = |row: usize| {
-        (0..outputs).map(move |output| weight[(output * inputs + row % inputs) * 9 + row / inputs])
-    };
-    (0..9 * inputs).flat_map(row).collect()
-}
-
-/// Convolves with what [`by_tap`] gave. The output is [time, bin, channel].
+/// Convolves with a weight of [tap, input, output]. The output is [time, bin, channel].
 pub fn convolve(taps: &[f32], x: &[f32], size: [usize; 2], y: &mut [f32]) {
     let outputs = y.len() / (size[0] * size[1]);
     for_each_band(x, size, |patches, step, band| {

@@ -182,26 +182,14 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// From a weight of [output, input, 3, 3].
-    pub fn new(weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
-        Self::of_taps([outputs, inputs], |tap, input, output| weight[(output * inputs + input) * 9 + tap])
-    }
-
-    /// The filter that takes the gradient of that convolution's output to the gradient of its input.
-    pub fn adjoint(weight: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
-        Self::of_taps([inputs, outputs], |tap, output, input| weight[(output * inputs + input) * 9 + 8 - tap])
-    }
-
-    fn of_taps([outputs, inputs]: [usize; 2], weight_at: impl Fn(usize, usize, usize) -> f32) -> Self {
+    /// From a weight of [tap, input, output].
+    pub fn new(taps: &[f32], [outputs, inputs]: [usize; 2]) -> Self {
         let pairs = inputs * outputs;
-        let (mut taps, mut values) = (Vec::with_capacity(9 * pairs), unwritten(POINTS * pairs));
-        for row in 0..9 * inputs {
-            taps.extend((0..outputs).map(|output| weight_at(row / inputs, row % inputs, output)));
-        }
+        let mut values = unwritten(POINTS * pairs);
         multiply(
             [POINTS, 9, pairs],
             by_rows(&kernel_transform(), 9),
-            (&taps, pairs),
+            (taps, pairs),
             Start::Zero,
             (&mut values, pairs),
         );
