@@ -62,12 +62,18 @@ impl Observer for Live<'_> {
             (Event::Features(count), _) => {
                 self.features.get_or_init(|| self.output.progress(count, "files' features")).inc(1)
             }
-            (Event::Started(overview, done), _) => {
+            (Event::Started { overview, done, earlier_total }, _) => {
                 self.features.get().into_iter().for_each(ProgressBar::finish_and_clear);
                 self.guard_against_signals();
                 self.output.log(&train::describe_overview(overview));
+                overview.notices.iter().for_each(|notice| self.output.notice(notice));
                 if done > 0 {
-                    self.output.notice(&format!("going on from step {done}"));
+                    let longer = if earlier_total < overview.total_steps {
+                        format!(", and making the run longer than its {earlier_total} steps")
+                    } else {
+                        String::new()
+                    };
+                    self.output.notice(&format!("going on from step {done}{longer}"));
                 }
                 let style = ProgressStyle::with_template("{bar:20} step {pos}/{len}, {eta} left; {wide_msg}");
                 let bar = self.output.progress(overview.total_steps as usize, "steps").with_position(done);

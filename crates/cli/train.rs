@@ -53,7 +53,7 @@ pub struct Arguments {
 #[derive(clap::Args, Serialize)]
 struct Keys {
     /// The root of all random draws [default: 0]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: Option<u64>,
     /// The examples of 5 s in a step [default: the recipe's]
     #[arg(long, value_name = "N")]
@@ -83,10 +83,10 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         &data,
         Options { out: out.clone(), cache, device, pause_after: steps, checkpoint_every },
     )?;
-    job.notices().iter().for_each(|notice| output.notice(notice));
     let settings = job.settings();
     if dry_run {
         let overview = job.overview()?;
+        overview.notices.iter().for_each(|notice| output.notice(notice));
         let mut document = json!(overview);
         document["dry_run"] = true.into();
         document["recipe"] = json!(settings);

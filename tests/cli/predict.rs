@@ -102,6 +102,7 @@ fn what_does_not_fit_is_refused_and_nothing_is_overwritten() {
     let studio = with_model();
     write_wav(&studio.path("stereo.wav"), &[noise(0, 9000, 0.1), noise(1, 9000, 0.1)], 24_000);
     studio.write("labels/audio.csv", "0,1,0,10,20\n");
+    studio.write("metadata_dev/quiet/audio.csv", "");
     studio.write("text.h5", "not weights");
     studio.write("cut", &fs::read(studio.path("model")).unwrap()[..50_000]);
     ndarray_npy::write_npy(studio.path("zeros.npy"), &Array3::<f64>::zeros((2, 7, 64))).unwrap();
@@ -124,6 +125,7 @@ fn what_does_not_fit_is_refused_and_nothing_is_overwritten() {
         ("predict cut stereo.wav --out found".into(), &["cut", "damaged"]),
         ("predict model stereo.wav --out found".into(), &["stereo.wav", "2 channels"]),
         ("predict model GOLDEN/features/audio.wav --out labels".into(), &["audio.csv", "overwritten"]),
+        ("predict model GOLDEN/features/audio.wav --out metadata_dev/quiet".into(), &["overwritten"]),
     ] {
         studio.refuses(&words, 1, phrases);
     }

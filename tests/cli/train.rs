@@ -3,11 +3,11 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{Studio, count};
+use crate::support::{FRAME, Studio, count, noise, write_wav};
 
 /// With every source of state: dropout, batch norms, augmentation and a changing rate.
 pub const TINY: &str = r#"
@@ -152,8 +152,12 @@ fn a_run_can_be_made_longer_and_not_changed_in_any_other_way() {
     let train = format!("{TRAIN} --set schedule.shape=constant");
     studio.run(&format!("{train} --out whole"));
     assert_eq!(studio.run(&format!("{train} --out run --set schedule.steps=6"))["last_epoch"]["step"], 6);
+    studio.write("run/test-predictions/notes.txt", "mine");
     studio.run(&format!("{train} --out run --steps 7"));
-    assert!(!studio.path("run/scores.json").exists());
+    assert!(
+        !studio.path("run/scores.json").exists()
+            && studio.tree("run/test-predictions").keys().eq(["notes.txt"])
+    );
     studio.run(&format!("{train} --out run"));
     assert_same_results(&studio, "whole", "run");
 
@@ -271,6 +275,27 @@ fn mic_features_distances_and_several_datasets_train() {
 }
 
 #[test]
+fn a_flat_folder_with_the_run_inside_it_trains_and_cut_audio_is_named() {
+    let studio = Studio::empty();
+    for (seed, stem) in (0..).zip(["take1", "take2", "fold4_take"]) {
+        write_wav(&studio.path(&format!("flat/{stem}.wav")), &vec![noise(seed, 50 * FRAME, 0.1); 4], 24_000);
+        studio.write(&format!("flat/{stem}.csv"), format!("{},1,0,10,20\n", 49 + 10 * seed));
+    }
+    studio.write("tiny.toml", TINY);
+    for epochs in [1, 2] {
+        let run = studio.run(&format!(
+            "train tiny.toml --data flat --out flat/run --batch 1 --set classes=2 --epochs {epochs}"
+        ));
+        assert!(
+            run["step"] == epochs
+                && run["notices"][0].as_str().unwrap().ends_with("cut short: flat/fold4_take.wav")
+        );
+    }
+    write_wav(&studio.path("flat/take1.wav"), &vec![noise(0, 50 * FRAME, 0.1); 2], 24_000);
+    studio.refuses("train tiny.toml --data flat --out other --dry-run", 1, &["take1.wav", "2 channels"]);
+}
+
+#[test]
 fn what_cannot_be_trained_is_refused_before_anything_is_written() {
     let studio = with_data();
     studio.run("--out flat --no-distance --mixtures 3");
@@ -306,11 +331,7 @@ fn what_cannot_be_trained_is_refused_before_anything_is_written() {
 fn the_demo_learns_to_find_sounds_in_rooms_that_it_has_not_heard() {
     let (studio, begun) = (Studio::empty(), Instant::now());
     let demo = studio.run("demo");
-    println!(
-        "{} after {:?}",
-        demo["scores"]["macro"]["scores"],
-        Duration::from_secs(begun.elapsed().as_secs())
-    );
+    println!("{} after {:?}", demo["scores"]["macro"]["scores"], begun.elapsed());
     assert!(demo["scores"]["macro"]["scores"]["F"].as_f64().unwrap() > 0.5);
     assert_eq!(demo["scores"]["counts"]["TP"], demo["train"]["test"]["counts"]["TP"]);
     let rooms = |subset: &str| -> Vec<String> {

@@ -8,7 +8,7 @@ use seldgen_core::audio::{Encoding, interleave, write_wav};
 use seldgen_core::channels::Array;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::{self, Label, LabelFile};
-use seldgen_core::layout::{Format, PROVENANCE_FOLDER, SubsetPaths, TEST_FOLD};
+use seldgen_core::layout::{Format, PROVENANCE_FOLDER, SubsetPaths};
 use seldgen_core::seed::Seed;
 use seldgen_core::staging::{Staging, lock_folder};
 use seldgen_core::swap::Swap;
@@ -40,8 +40,7 @@ struct Recording {
 
 impl Recording {
     fn is_test(&self) -> bool {
-        corpus::fold_of(&self.stem) == Some(TEST_FOLD.into())
-            || ["dev-test", "dev-val"].iter().any(|start| self.subset.subset.starts_with(start))
+        corpus::is_test(&self.stem, &self.subset.subset)
     }
 
     fn labels(&self) -> Result<Vec<Label>> {

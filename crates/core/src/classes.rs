@@ -252,8 +252,9 @@ pub enum Choice {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected \"starss\", a .toml file or a list of names")]
+#[serde(untagged, expecting = "expected \"starss\", a .toml file, a list of names or a number")]
 enum Words {
+    Count(u16),
     One(String),
     Many(Vec<String>),
 }
@@ -261,6 +262,7 @@ enum Words {
 impl From<Words> for Choice {
     fn from(words: Words) -> Self {
         match words {
+            Words::Count(count) => Words::One(count.to_string()).into(),
             Words::One(word) if word.eq_ignore_ascii_case("starss") => Self::Starss,
             Words::One(word) if files::has_extension(word.as_ref(), &["toml"]) => Self::File(word.into()),
             Words::One(count) if count.parse::<u16>().is_ok() => {

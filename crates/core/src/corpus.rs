@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::channels::Array;
-use crate::layout::{Format, PROVENANCE_FOLDER, SubsetPaths};
+use crate::layout::{
+    Format, PROVENANCE_FOLDER, RUN_CHECKPOINT, RUN_METRICS, RUN_PREDICTIONS, SubsetPaths, TEST_FOLD,
+};
 use crate::{AtPath, Error, Result, audio, files};
 
 /// Files by their stems, which is how DCASE pairs audio, labels and predictions.
@@ -14,6 +16,12 @@ pub type ByStem = BTreeMap<String, PathBuf>;
 pub fn fold_of(stem: &str) -> Option<u32> {
     let rest = stem.split_at_checked(4).filter(|(start, _)| start.eq_ignore_ascii_case("fold"))?.1;
     rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// Whether a recording is kept out of training: by the fold in its stem, or by the name of the folder that it lies in.
+pub fn is_test(stem: &str, subset: &str) -> bool {
+    fold_of(stem) == Some(TEST_FOLD.into())
+        || ["dev-test", "dev-val"].iter().any(|start| subset.to_lowercase().starts_with(start))
 }
 
 /// The stem of a recording's copy with the swap of this number. Swap 0 is the recording itself.
@@ -111,7 +119,20 @@ fn below(
             .skip(1)
             .any(|part| part == PROVENANCE_FOLDER || is_skipped(part))
     };
-    Ok(files::walk(folder)?.into_iter().filter(|path| is_wanted(path) && is_kept(path)).collect())
+    let all = files::walk(folder)?;
+    // A run may lie inside its dataset, and its tables and predictions are not labels.
+    let runs: Vec<&Path> = all
+        .iter()
+        .filter(|path| path.ends_with(RUN_CHECKPOINT))
+        .filter_map(|path| path.parent()?.parent())
+        .collect();
+    let is_of_a_run = |path: &Path| {
+        runs.iter().any(|run| {
+            path.parent() == Some(run) && files::name(path) == RUN_METRICS
+                || path.starts_with(run.join(RUN_PREDICTIONS))
+        })
+    };
+    Ok(all.iter().filter(|path| is_wanted(path) && is_kept(path) && !is_of_a_run(path)).cloned().collect())
 }
 
 fn insert(found: &mut ByStem, path: PathBuf) -> Result<()> {

@@ -65,6 +65,13 @@ impl fmt::Display for Format {
 /// The folder, below a dataset's root, in which seldgen records how each subset was made.
 pub const PROVENANCE_FOLDER: &str = "seldgen";
 
+/// In a run's folder, its checkpoint.
+pub const RUN_CHECKPOINT: &str = "checkpoints/last.safetensors";
+/// In a run's folder, the table of its epochs.
+pub const RUN_METRICS: &str = "metrics.csv";
+/// In a run's folder, the predictions for the test fold.
+pub const RUN_PREDICTIONS: &str = "test-predictions";
+
 /// The fold that DCASE has tested on since 2022.
 pub const TEST_FOLD: u8 = 4;
 

@@ -37,6 +37,11 @@ impl Recording {
         corpus::fold_of(&self.stem)
     }
 
+    /// Whether it belongs to the test fold.
+    pub fn is_test(&self) -> bool {
+        corpus::is_test(&self.stem, &self.label_file.parent().map(files::name).unwrap_or_default())
+    }
+
     /// Refuses labels that the targets cannot hold, so that they are found now rather than hours into a run.
     pub fn require_encodable(&self, targets: Targets) -> Result<()> {
         targets.encode(&self.labels, 0).map(drop).map_err(|error| Error::input(&self.label_file, error))
@@ -150,7 +155,10 @@ fn refuse_repeats(recordings: &[Recording]) -> Result<()> {
         let alike = by_fingerprint.entry(*fingerprint).or_default();
         for other in &*alike {
             if fs::read(other).at(other)? == fs::read(audio).at(audio)? {
-                return Err(Error::input(audio, format!("is the same recording as {}", other.display())));
+                return Err(Error::input(
+                    audio,
+                    format!("is the same recording as {}, byte for byte", other.display()),
+                ));
             }
         }
         alike.push(audio);

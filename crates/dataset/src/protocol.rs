@@ -84,8 +84,7 @@ impl Protocol {
 
     /// The role of each recording. It does not depend on the run's seed, so runs of several seeds compare.
     pub fn roles(self, recordings: &[Recording]) -> Result<Vec<Role>> {
-        let role =
-            |it: &Recording| if it.fold() == Some(TEST_FOLD.into()) { Role::Test } else { Role::Train };
+        let role = |it: &Recording| if it.is_test() { Role::Test } else { Role::Train };
         let mut roles: Vec<Role> = recordings.iter().map(role).collect();
         match self {
             Self::Honest { validation_share } => {
@@ -133,7 +132,8 @@ fn held_out(recordings: &[Recording], roles: &[Role], share: f64) -> Vec<usize> 
     };
     let mut groups = grouped(&|it| Seed::new(0).at(it.room().map_or(u64::MAX, u64::from)));
     if groups.len() < MIN_ROOMS {
-        groups = grouped(&|it| Seed::new(it.dataset as u64).named(corpus::unswapped(&it.stem)));
+        // Equal stems stay together across datasets too, since one may hold the swapped copies of another.
+        groups = grouped(&|it| Seed::new(0).named(corpus::unswapped(&it.stem)));
     }
     if share == 0.0 || groups.len() < 2 {
         return Vec::new();
@@ -197,12 +197,20 @@ mod tests {
 
     #[test]
     fn with_few_rooms_recordings_are_held_out_together_with_their_swapped_copies() {
-        let all = recordings(fold(1, 1..3, 15).flat_map(|stem| [format!("{stem}_swap01"), stem]));
+        let mut all = recordings(fold(1, 1..3, 15).flat_map(|stem| [format!("{stem}_swap01"), stem]));
+        all.iter_mut().step_by(2).for_each(|copy| copy.dataset = 1);
         let roles = Protocol::default().roles(&all).unwrap();
         let stems = |role| {
             having(&all, &roles, role).iter().map(|it| corpus::unswapped(&it.stem)).collect::<Vec<_>>()
         };
         assert!(stems(Role::Validation).len() == 3 && stems(Role::Validation) == stems(Role::Unused));
+    }
+
+    #[test]
+    fn a_test_folder_is_never_trained_on_whatever_its_fold() {
+        let mut all = recordings(fold(6, 1..2, 2));
+        all[1].label_file = "metadata_dev/Dev-Test/fold6_room1_mix1.csv".into();
+        assert_eq!(Protocol::default().roles(&all).unwrap(), [Role::Train, Role::Test]);
     }
 
     #[test]

@@ -19,7 +19,7 @@ pub use extract::extract;
 pub use files::Extraction;
 pub use kind::{CAPSULE_PAIRS, Extractor, Kind, Padding, salsa};
 pub use mel::filterbank;
-pub use recording::read_audio;
+pub use recording::{duration_s, read_audio};
 pub use standardise::{Moments, Standardiser};
 pub use stft::{FRAMES_PER_LABEL, HOP_SAMPLES};
 pub use stream::for_each_block;

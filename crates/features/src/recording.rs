@@ -17,6 +17,13 @@ pub fn read_audio(path: &Path, array: Array) -> Result<[Vec<f32>; 4]> {
     Converter::new(path, array, blocks.rate_hz).convert(Some(blocks.all(MAX_RECORDING_S)?), true)
 }
 
+/// How long a recording lasts. Only its start is decoded, to see that it has those channels.
+pub fn duration_s(path: &Path, array: Array) -> Result<f64> {
+    let mut start = Blocks::open(path)?;
+    Converter::new(path, array, RATE_HZ).convert(start.next(1)?, true)?;
+    Blocks::open(path)?.duration_s()
+}
+
 /// Turns a file's blocks into those four channels.
 pub(crate) struct Converter<'a> {
     path: &'a Path,

@@ -159,7 +159,8 @@ impl Architecture {
         let (filters, hidden_width, dropout, heads, (attended_key, attended)) = match *self {
             Self::Baseline(it) => {
                 size("attention_layers", it.attention_layers, 0, MAX_DEPTH)?;
-                (it.filters, it.hidden_width, it.dropout, it.heads, ("gru_width", it.gru_width))
+                let heads = if it.attention_layers == 0 { 1 } else { it.heads };
+                (it.filters, it.hidden_width, it.dropout, heads, ("gru_width", it.gru_width))
             }
             Self::Divided(it) => {
                 size("blocks", it.blocks, 0, MAX_DEPTH)?;

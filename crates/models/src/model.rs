@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ndarray::Array3;
+use seldgen_core::layout::RUN_CHECKPOINT;
 use seldgen_core::staging::Staging;
 use seldgen_core::{Error, Result};
 use seldgen_features::{Extractor, Form, Kind, Padding, Standardiser, Targets};
@@ -53,6 +54,12 @@ impl Model {
 
     /// Reads a model file, or that of a run.
     pub fn read(path: &Path) -> Result<Self> {
+        if path.ends_with(RUN_CHECKPOINT) {
+            return Err(Error::input(
+                path,
+                format!("is a checkpoint: the model is the run's {}", Self::FILE_NAME),
+            ));
+        }
         let path = &if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
         let (tensors, Description { model, features, padding, output, classes, statistics }) =
             tensor_file::read(path, "model file")?;

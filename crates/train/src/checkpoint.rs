@@ -31,6 +31,8 @@ pub struct Epoch {
 pub(crate) struct Progress {
     /// The steps that are done.
     pub step: u64,
+    /// The steps that the run was to have.
+    pub total_steps: u64,
     /// The sum of the losses since the last epoch ended.
     pub open_loss: f64,
     pub epochs: Vec<Epoch>,
@@ -122,8 +124,8 @@ impl Checkpoint {
         };
         let [ours, theirs] = [wanted, &identity].map(|it| Recipe::from_fields(&it.settings.without_length()));
         let differences = theirs?.differences(&ours?);
-        let [our_steps, their_steps] =
-            [wanted, &identity].map(|it| it.settings.schedule.total_steps(steps_per_epoch));
+        let (our_steps, their_steps) =
+            (wanted.settings.schedule.total_steps(steps_per_epoch), progress.total_steps);
         if !differences.is_empty() {
             return Err(refuse(format!("its {}", names::list(differences))));
         } else if identity.data_fingerprint != wanted.data_fingerprint {

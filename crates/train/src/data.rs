@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use seldgen_core::audio::Blocks;
+use seldgen_core::channels::Array;
 use seldgen_core::classes::{Choice, ClassSet};
 use seldgen_core::seed::Seed;
 use seldgen_core::{Error, FRAMES_PER_SECOND, Result, labels, names};
 use seldgen_dataset::{Corpus, Protocol, Recording, Role, Shape};
-use seldgen_features::Targets;
+use seldgen_features::{Targets, duration_s};
 use seldgen_models::CHUNK_FRAMES;
 use serde::Serialize;
 
 use crate::settings::Settings;
+
+/// Labels are often rounded up a little past the end of their audio.
+const MAX_OVERHANG_FRAMES: usize = 10;
 
 /// The recordings of one dataset and fold that have one role.
 #[derive(Clone, Debug, Serialize)]
@@ -47,6 +50,8 @@ pub struct Overview {
     pub total_steps: u64,
     /// The name of the protocol.
     pub protocol: &'static str,
+    /// What the user should know.
+    pub notices: Vec<String>,
 }
 
 pub(crate) struct Data {
@@ -54,7 +59,7 @@ pub(crate) struct Data {
     pub classes: ClassSet,
     /// Without those that are unused.
     pub recordings: Vec<(Recording, Role)>,
-    pub notices: Vec<String>,
+    notices: Vec<String>,
 }
 
 impl Data {
@@ -96,10 +101,10 @@ impl Data {
     }
 
     /// Each recording's label frames, without extracting its features.
-    pub fn stated_frames(&self) -> Result<Vec<usize>> {
+    pub fn stated_frames(&self, array: Array) -> Result<Vec<usize>> {
         // The allowance keeps a whole number of frames whole, and is far less than a sample.
         let frames = |(recording, _): &(Recording, Role)| {
-            Ok((Blocks::open(&recording.audio)?.duration_s()? * FRAMES_PER_SECOND + 1e-6) as usize)
+            Ok((duration_s(&recording.audio, array)? * FRAMES_PER_SECOND + 1e-6) as usize)
         };
         self.recordings.par_iter().map(frames).collect::<Vec<_>>().into_iter().collect()
     }
@@ -117,7 +122,19 @@ impl Data {
         }
         let trained = sized().filter(|((_, role), _)| *role == Role::Train).map(|(_, frames)| frames);
         let steps_per_epoch = shape_of(settings).steps_per_epoch(trained)?;
+        let is_cut = |((recording, _), frames): &(&(Recording, Role), usize)| {
+            recording.labels.iter().any(|label| label.frame as usize >= frames + MAX_OVERHANG_FRAMES)
+        };
+        let cut: Vec<_> =
+            sized().filter(is_cut).map(|((recording, _), _)| recording.audio.display()).collect();
+        let cut = (!cut.is_empty()).then(|| {
+            format!(
+                "these recordings end over a second before their labels, and may be cut short: {}",
+                names::list(cut)
+            )
+        });
         Ok(Overview {
+            notices: self.notices.iter().cloned().chain(cut).collect(),
             parts: parts.into_values().collect(),
             classes: self.class_names(),
             parameters: settings.network(self.classes.classes().len())?.lengths().trained,

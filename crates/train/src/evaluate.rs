@@ -19,6 +19,16 @@ pub(crate) struct HeldOut<'a> {
 }
 
 impl HeldOut<'_> {
+    /// A recording's stem, in a folder for its dataset if there are several: stems are unique only within one.
+    pub fn prediction_name(&self, Recording { dataset, stem, .. }: &Recording) -> String {
+        let ends = [self.recordings.first(), self.recordings.last()];
+        if ends.into_iter().flatten().all(|(other, _)| other.dataset == *dataset) {
+            stem.clone()
+        } else {
+            format!("data{}/{stem}", dataset + 1)
+        }
+    }
+
     /// The scores, if there are any recordings. `on_recording` sees what was found in each; its error ends the work.
     pub fn score(
         &self,

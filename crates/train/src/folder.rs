@@ -4,6 +4,9 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use seldgen_core::layout::{
+    RUN_CHECKPOINT as CHECKPOINT, RUN_METRICS as METRICS, RUN_PREDICTIONS as PREDICTIONS,
+};
 use seldgen_core::staging::Staging;
 use seldgen_core::{AtPath, Error, Result};
 use seldgen_features::{Detection, detections_to_csv};
@@ -12,12 +15,9 @@ use seldgen_models::{Model, Weights};
 use crate::checkpoint::{Checkpoint, Epoch, Identity};
 use crate::settings::Settings;
 
-const CHECKPOINTS: &str = "checkpoints";
-const CHECKPOINT: &str = "checkpoints/last.safetensors";
+const LOCK: &str = "checkpoints/lock";
 const RECIPE: &str = "recipe.toml";
-const METRICS: &str = "metrics.csv";
 const SCORES: &str = "scores.json";
-const PREDICTIONS: &str = "test-predictions";
 
 /// The checkpoint that a run in `root` would go on from. Files that it would overwrite without one are an error.
 pub(crate) fn find_checkpoint(
@@ -45,32 +45,35 @@ pub(crate) struct Folder {
     root: PathBuf,
     pub identity: Identity,
     staging: Staging,
-    _in_use: Option<File>,
+    _in_use: File,
 }
 
 impl Folder {
     pub fn claim(root: &Path, identity: Identity) -> Result<Self> {
-        let checkpoints = root.join(CHECKPOINTS);
-        fs::create_dir_all(&checkpoints).at(root)?;
-        // Where the system cannot lock folders, the run goes on without.
-        let handle = File::open(&checkpoints).ok();
-        if let Some(Err(TryLockError::WouldBlock)) = handle.as_ref().map(File::try_lock) {
+        let lock = root.join(LOCK);
+        fs::create_dir_all(lock.parent().expect("it lies in a folder")).at(root)?;
+        let handle = File::create(&lock).at(&lock)?;
+        // Where the system cannot lock files, the run goes on without.
+        if let Err(TryLockError::WouldBlock) = handle.try_lock() {
             return Err(Error::input(root, "is in use by another run"));
         }
         Ok(Self { root: root.to_owned(), identity, staging: Staging::new(root)?, _in_use: handle })
     }
 
-    /// Removes what only a finished run has, since it is about to change.
-    pub fn reopen(&self) -> Result<()> {
-        let (scores, predictions) = (self.root.join(SCORES), self.root.join(PREDICTIONS));
-        for (outcome, path) in
-            [(fs::remove_file(&scores), &scores), (fs::remove_dir_all(&predictions), &predictions)]
+    /// Removes what only a finished run has, since it is about to change: its scores, and these predictions.
+    pub fn reopen(&self, predictions: impl Iterator<Item = String>) -> Result<()> {
+        for path in
+            [self.root.join(SCORES)].into_iter().chain(predictions.map(|name| self.prediction_path(&name)))
         {
-            outcome
+            fs::remove_file(&path)
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-                .at(path)?;
+                .at(&path)?;
         }
         Ok(())
+    }
+
+    fn prediction_path(&self, name: &str) -> PathBuf {
+        self.root.join(PREDICTIONS).join(format!("{name}.csv"))
     }
 
     pub fn write_checkpoint(&self, checkpoint: &Checkpoint, steps_per_epoch: u64) -> Result<()> {
@@ -91,8 +94,7 @@ impl Folder {
 
     /// `name` is below the folder of predictions, without the extension.
     pub fn write_prediction(&self, name: &str, detections: &[Detection]) -> Result<()> {
-        self.staging
-            .write(&self.root.join(PREDICTIONS).join(format!("{name}.csv")), detections_to_csv(detections))
+        self.staging.write(&self.prediction_path(name), detections_to_csv(detections))
     }
 
     pub fn write_scores(&self, scores: &serde_json::Value) -> Result<()> {

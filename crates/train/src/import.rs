@@ -29,12 +29,18 @@ fn read_statistics(path: &Path, kind: Kind) -> Result<Standardiser> {
     let bytes = fs::read(path).at(path)?;
     // scikit-learn's scalers, which the baselines use, hold f64.
     let narrowed = |_| Array3::<f64>::read_npy(&bytes[..]).map(|both| both.mapv(|value| value as f32));
-    let both = Array3::<f32>::read_npy(&bytes[..]).or_else(narrowed).ok();
-    both.and_then(|both| Standardiser::from_array(kind, both.view())).ok_or_else(|| {
-        let (channels, bins) = (kind.channels(), kind.bins());
+    let wanted = [2, kind.channels(), kind.bins()];
+    let wrong = |cause: String| {
         Error::input(
             path,
-            format!("is not a .npy array of [2, {channels}, {bins}], with means and then deviations above 0"),
+            format!("{cause}; it should be a .npy array of {wanted:?}, with means and then deviations"),
         )
-    })
+    };
+    match Array3::<f32>::read_npy(&bytes[..]).or_else(narrowed) {
+        Err(error) => Err(wrong(format!("cannot be read ({error})"))),
+        Ok(both) if both.shape() != wanted => Err(wrong(format!("has the shape {:?}", both.shape()))),
+        Ok(both) => Standardiser::from_array(kind, both.view()).ok_or_else(|| {
+            wrong("has a deviation that is not above 0, or a value that is not finite".into())
+        }),
+    }
 }

@@ -91,14 +91,9 @@ impl Job {
         &self.identity.settings
     }
 
-    /// What the user should know.
-    pub fn notices(&self) -> &[String] {
-        &self.data.notices
-    }
-
     /// What the run would be made of, going by the audio files' headers.
     pub fn overview(&self) -> Result<Overview> {
-        self.data.overview(self.settings(), &self.data.stated_frames()?)
+        self.data.overview(self.settings(), &self.data.stated_frames(self.settings().features.array())?)
     }
 
     /// Trains, from the checkpoint if there is one, and scores the model.
@@ -127,9 +122,11 @@ impl Job {
             Pipeline::new(settings.augment.clone(), settings.features, Some(standardiser.clone()))?;
         let examples = Examples::new(having(Role::Train), layout, shape_of(settings), pipeline, seed)?;
 
-        let checkpoint =
+        let mut checkpoint =
             found.unwrap_or_else(|| Checkpoint::first(self.network.first_weights(seed.named("weights"))));
         let (first_step, total_steps) = (checkpoint.progress.step, overview.total_steps);
+        let earlier_total = std::mem::replace(&mut checkpoint.progress.total_steps, total_steps);
+        let test = held_out(Role::Test);
         if first_step < total_steps {
             if options.device != DeviceName::Cpu {
                 let batch = examples.batch(first_step)?;
@@ -140,7 +137,7 @@ impl Job {
                     batch.targets.view(),
                 )?;
             }
-            folder.reopen()?;
+            folder.reopen(test.recordings.iter().map(|(recording, _)| test.prediction_name(recording)))?;
         }
         let model = Model {
             network: self.network.clone(),
@@ -161,7 +158,7 @@ impl Job {
             observer,
         };
         let mut trainer = Trainer::new(model, checkpoint, setting);
-        observer.tell(Event::Started(&overview, first_step));
+        observer.tell(Event::Started { overview: &overview, done: first_step, earlier_total });
         trainer.train_until(options.pause_after.unwrap_or(u64::MAX).min(total_steps))?;
 
         let ending = if trainer.progress.step < total_steps {
@@ -174,8 +171,7 @@ impl Job {
             folder.write_metrics(&trainer.progress.epochs)?;
             folder.write_model(&model)?;
             Ending::Finished(
-                self.test(&held_out(Role::Test), &Predictor::new(&model, &device), &folder, &trainer)?
-                    .map(Box::new),
+                self.test(&test, &Predictor::new(&model, &device), &folder, &trainer)?.map(Box::new),
             )
         };
         let (step, seconds) = (trainer.progress.step, trainer.stepping.as_secs_f64());
@@ -220,14 +216,9 @@ impl Job {
         folder: &Folder,
         trainer: &Trainer,
     ) -> Result<Option<Scores>> {
-        let has_several_datasets =
-            test.recordings.windows(2).any(|pair| pair[0].0.dataset != pair[1].0.dataset);
-        let scores = test.score(predictor, |Recording { dataset, stem, .. }, detections| {
+        let scores = test.score(predictor, |recording, detections| {
             trainer.heed_signal()?;
-            // Stems are unique only within a dataset.
-            let name =
-                if has_several_datasets { format!("data{}/{stem}", dataset + 1) } else { stem.clone() };
-            folder.write_prediction(&name, detections)
+            folder.write_prediction(&test.prediction_name(recording), detections)
         })?;
         if let Some(scores) = &scores {
             let mut document = scores.to_json();

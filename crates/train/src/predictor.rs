@@ -10,7 +10,7 @@ use ndarray::{Array2, ArrayView3, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 use seldgen_core::corpus::ByStem;
 use seldgen_core::staging::Staging;
-use seldgen_core::{AtPath, Error, Result, parallel};
+use seldgen_core::{AtPath, Error, Result, files, parallel};
 use seldgen_dataset::padded_chunk;
 use seldgen_features::{Detection, FRAMES_PER_LABEL, detections_to_csv, for_each_block};
 use seldgen_kernels::Kernels;
@@ -81,7 +81,7 @@ impl<'a> Predictor<'a> {
         on_file: impl Fn() + Sync,
     ) -> Result<usize> {
         let path_of = |stem: &str| out.join(format!("{stem}.csv"));
-        recordings.keys().try_for_each(|stem| refuse_if_labels(&path_of(stem)))?;
+        recordings.iter().try_for_each(|(stem, audio)| refuse_if_labels(&path_of(stem), audio))?;
         let (staging, all_frames) = (Staging::new(out)?, AtomicUsize::new(0));
         parallel::try_each(&Vec::from_iter(recordings), MAX_RECORDINGS_AT_ONCE, |(stem, audio)| {
             let (path, mut frames) = (path_of(stem), 0);
@@ -102,12 +102,20 @@ impl<'a> Predictor<'a> {
 }
 
 /// A prediction has its recording's name, as its reference labels do. Only an earlier prediction may be replaced.
-fn refuse_if_labels(path: &Path) -> Result<()> {
-    let first_row = File::open(path).ok().and_then(|file| BufReader::new(file).lines().next());
-    match first_row.map(|row| row.is_ok_and(|row| row.split(',').count() == 7)) {
-        Some(false) => {
-            Err(Error::input(path, "is not a prediction, and would be overwritten: choose another --out"))
+fn refuse_if_labels(path: &Path, audio: &Path) -> Result<()> {
+    let Ok(found) = path.canonicalize() else { return Ok(()) };
+    let is_prediction = match BufReader::new(File::open(path).at(path)?).lines().next() {
+        Some(row) => row.is_ok_and(|row| row.split(',').count() == 7),
+        // An empty file could be either, so it counts as labels where those lie.
+        None => {
+            let is_in_metadata =
+                found.ancestors().skip(1).take(2).any(|folder| files::name(folder).starts_with("metadata"));
+            !is_in_metadata && found.parent() != audio.canonicalize().at(audio)?.parent()
         }
-        _ => Ok(()),
+    };
+    if is_prediction {
+        Ok(())
+    } else {
+        Err(Error::input(path, "may be reference labels, and would be overwritten: choose another --out"))
     }
 }

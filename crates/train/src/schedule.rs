@@ -53,18 +53,21 @@ impl Default for Schedule {
 
 impl Schedule {
     pub(crate) fn validate(&self) -> Result<()> {
-        if self.epochs.xor(self.steps).is_none_or(|length| length == 0) {
-            return Err(Error::Setting(
-                "a run needs either schedule.epochs or schedule.steps, above 0".into(),
-            ));
+        let wrong = |cause: &str| Err(Error::Setting(cause.into()));
+        match self.epochs.xor(self.steps) {
+            None => {
+                return wrong(
+                    "a run's length is given by either schedule.epochs or schedule.steps, not both",
+                );
+            }
+            Some(0) => return wrong("schedule.epochs or schedule.steps must be above 0"),
+            _ if ![self.rate, self.final_rate].iter().all(|rate| rate.is_finite() && *rate >= 0.0) => {
+                return wrong("schedule.rate and schedule.final_rate must be finite, and not below 0");
+            }
+            _ => {}
         }
-        let ranges = [
-            ("schedule.rate", self.rate, 0.0..=f32::MAX.into()),
-            ("schedule.final_rate", self.final_rate, 0.0..=f32::MAX.into()),
-            ("schedule.hold_share", self.hold_share, 0.0..=1.0),
-            ("schedule.warmup_share", self.warmup_share, 0.0..=self.hold_share),
-        ];
-        ranges.into_iter().try_for_each(|(key, value, range)| Span::from(value).require_within(key, range))
+        Span::from(self.hold_share).require_within("schedule.hold_share", 0.0..=1.0)?;
+        Span::from(self.warmup_share).require_within("schedule.warmup_share", 0.0..=self.hold_share)
     }
 
     /// The steps of the whole run.

@@ -22,8 +22,15 @@ use crate::schedule::Schedule;
 pub enum Event<'a> {
     /// One more of so many recordings has its features.
     Features(usize),
-    /// Training begins, after so many steps that were done before.
-    Started(&'a Overview, u64),
+    /// Training begins.
+    Started {
+        /// The run.
+        overview: &'a Overview,
+        /// The steps that were done before.
+        done: u64,
+        /// The steps that it was to have then.
+        earlier_total: u64,
+    },
     /// A step is done; the loss is the mean of its epoch so far.
     Step {
         /// Counted from 1.
@@ -89,10 +96,6 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    fn total_steps(&self) -> u64 {
-        self.setting.schedule.total_steps(self.setting.examples.steps_per_epoch())
-    }
-
     /// Trains until `last_step` is done, or a signal comes, and saves.
     pub fn train_until(&mut self, last_step: u64) -> Result<()> {
         self.save()?;
@@ -135,7 +138,7 @@ impl<'a> Trainer<'a> {
             return Err(self.diverged(&format!("the loss is {loss} at step {}", step + 1)));
         }
         let (parameters, [mean, square]) = (self.weights.trained.clone(), self.averages.clone());
-        let rate = self.setting.schedule.rate_at(step, self.total_steps());
+        let rate = self.setting.schedule.rate_at(step, self.progress.total_steps);
         let AdamState { parameters, mean, square } =
             kernels.adam(AdamState { parameters, mean, square }, values, rate, step + 1);
         (self.weights, self.averages) = (Weights { trained: parameters, running }, [mean, square]);
@@ -162,7 +165,7 @@ impl<'a> Trainer<'a> {
         let epoch = Epoch {
             epoch: self.progress.epochs.len() + 1,
             step,
-            rate: self.setting.schedule.rate_at(step - 1, self.total_steps()),
+            rate: self.setting.schedule.rate_at(step - 1, self.progress.total_steps),
             loss: self.open_mean_loss(),
             scores: estimates.iter().map(|it| Some(it.value).filter(|value| value.is_finite())).collect(),
         };
@@ -180,8 +183,7 @@ impl<'a> Trainer<'a> {
         let state = || {
             format!(
                 "stopped and saved after step {} of {}; repeat the command to go on",
-                self.progress.step,
-                self.total_steps()
+                self.progress.step, self.progress.total_steps
             )
         };
         self.setting
@@ -192,7 +194,7 @@ impl<'a> Trainer<'a> {
 
     fn diverged(&self, cause: &str) -> Error {
         Error::Mismatch(format!(
-            "{cause}. The checkpoint of step {} is intact; a lower schedule.rate may help",
+            "{cause}. The checkpoint of step {} is intact, but going on would end the same way: try a lower schedule.rate, with another --out",
             self.saved_step
         ))
     }

@@ -175,7 +175,7 @@ impl<S: Simd> Vector<S> {
         Self(self.0, self.0.sqrt_f32s(self.1))
     }
 
-    /// The larger of two that are not NaN.
+    /// The larger of two. If `other` is NaN, so is the result, except with NEON.
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
         Self(self.0, self.0.max_f32s(self.1, other.1))
