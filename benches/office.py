@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """How fast `dst` learns the office benchmark: real office sounds in three measured rooms.
 
-It trains on an hour in two rooms, and scores the test clips in those rooms and in a third, after each number of steps.
-The score is F at 20 degrees, by frame and pooled over the classes.
+It trains on an hour in two rooms. After each number of steps, it scores the test clips in those rooms and in
+a third. The score is F at 20 degrees, by frame and pooled over the classes.
 """
 
 import argparse
@@ -21,7 +21,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of SELDGEN_TEST_DATA")
     parser.add_argument("out", type=Path, help="a folder to work in")
     parser.add_argument("--steps", type=int, nargs="+", default=[200, 400, 1000, 2000])
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a change to the recipe")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="a change to the recipe"
+    )
     args = parser.parse_args()
 
     def seldgen(*words: object) -> Any:

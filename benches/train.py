@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """`seldgen train` and `seldgen predict` against PyTorch on the same networks, in turns. Needs torch.
 
-seldgen reads cached features and applies the four augmentations; PyTorch trains on one tensor in memory. seldgen's
-prediction starts, reads the audio, computes features and writes its files; PyTorch's is the forward pass alone.
+seldgen reads cached features and applies the four augmentations; PyTorch trains on one tensor in memory.
+seldgen's prediction starts, reads audio, computes features and writes files; PyTorch's is the forward pass.
 """
 
 import argparse
@@ -48,7 +48,9 @@ def report(name: str, rounds: list[dict[str, dict[str, Any]]]) -> None:
         row[side] = round(statistics.median(each[side]["examples_per_second"] for each in rounds), 1)
         row[f"{side}_peak_mib"] = max(each[side]["peak_mib"] for each in rounds)
     if "pytorch" in row:
-        ratios = [each["seldgen"]["examples_per_second"] / each["pytorch"]["examples_per_second"] for each in rounds]
+        ratios = [
+            each["seldgen"]["examples_per_second"] / each["pytorch"]["examples_per_second"] for each in rounds
+        ]
         row["speedups"] = sorted(round(ratio, 2) for ratio in ratios)
     print(json.dumps(row), flush=True)
 
@@ -56,7 +58,9 @@ def report(name: str, rounds: list[dict[str, dict[str, Any]]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seldgen", help="path of the binary")
-    parser.add_argument("cases", nargs="*", default=[*NETWORKS, "predict"], help=f"also: {', '.join(VARIANTS)}")
+    parser.add_argument(
+        "cases", nargs="*", default=[*NETWORKS, "predict"], help=f"also: {', '.join(VARIANTS)}"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=12)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
@@ -69,7 +73,7 @@ def main() -> None:
         pytorch = [sys.executable, YARDSTICK, "--threads", args.threads]
         pytorch += ["--device", "cpu" if args.device.endswith("cpu") else "cuda"]
         sources = ["--rirs", "builtin:shoebox:2", "--clips", "builtin:demo", "--format", "foa,mic"]
-        # Thirteen classes, as the yardstick has: labels that come without a class list are taken for STARSS's.
+        # Thirteen classes, as the yardstick has: labels without a class list are taken for STARSS's.
         run(*seldgen, "synth", *sources, "--mixtures", MIXTURES, "--out", work / "data")
         (work / "data/seldgen").rename(work / "provenance")
 
@@ -82,11 +86,22 @@ def main() -> None:
         def compare(case: str) -> dict[str, dict[str, Any]]:
             if case == "predict":
                 model = train("cst-former", 1)["model"]
-                ours = run(*seldgen, "predict", model, work / "data", "--out", work / "found", "--device", args.device)
+                ours = run(
+                    *seldgen,
+                    "predict",
+                    model,
+                    work / "data",
+                    "--out",
+                    work / "found",
+                    "--device",
+                    args.device,
+                )
                 ours["examples_per_second"] = CHUNKS / ours["wall_s"]
                 return {"seldgen": ours, "pytorch": run(*pytorch, "cst-former", "--forward")}
             ours = train(case, args.steps)
-            return {"seldgen": ours} if case in VARIANTS else {"seldgen": ours, "pytorch": run(*pytorch, case)}
+            return (
+                {"seldgen": ours} if case in VARIANTS else {"seldgen": ours, "pytorch": run(*pytorch, case)}
+            )
 
         for case in args.cases:
             report(case, [compare(case) for _ in range(args.rounds)])

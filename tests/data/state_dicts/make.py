@@ -1,4 +1,4 @@
-"""Saves one tiny, random 2022 baseline in each form that `seldgen import` reads. Needs torch and safetensors."""
+"""Saves a tiny 2022 baseline in each form that `seldgen import` reads. Needs torch and safetensors."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def main() -> None:
     here = Path(__file__).parent
     save_file(model.state_dict(), here / "plain.safetensors")
     torch.save(model.state_dict(), here / "zip.h5")
-    # As a training script might leave it: in the container of PyTorch 1.5, with strides, a prefix and other entries.
+    # As a training script might leave it: in PyTorch 1.5's container, with strides, a prefix and other entries.
     for block in blocks.values():
         block["conv"].weight.data = block["conv"].weight.data.contiguous(memory_format=torch.channels_last)
     checkpoint = {"epoch": 3, "model": model.state_dict(prefix="module."), "loss": torch.zeros(1)}
