@@ -67,7 +67,7 @@ impl DeviceName {
             #[cfg(feature = "wgpu")]
             Self::Wgpu => Ok(Device::wgpu(Default::default())),
             #[cfg(not(feature = "wgpu"))]
-            Self::Wgpu => Err("wgpu"),
+            Self::Wgpu => Err("wgpu,autotune"),
             #[cfg(feature = "cuda")]
             Self::Cuda(index) => Ok(Device::cuda(index)),
             #[cfg(not(feature = "cuda"))]

@@ -23,7 +23,7 @@ def main() -> None:
     here = Path(__file__).parent
     save_file(model.state_dict(), here / "plain.safetensors")
     torch.save(model.state_dict(), here / "zip.h5")
-    # As a training script might leave it: in PyTorch 1.5's container, with strides, a prefix and other entries.
+    # As a training script might leave it: in the old container, with strides, a prefix and other entries.
     for block in blocks.values():
         block["conv"].weight.data = block["conv"].weight.data.contiguous(memory_format=torch.channels_last)
     checkpoint = {"epoch": 3, "model": model.state_dict(prefix="module."), "loss": torch.zeros(1)}
