@@ -65,6 +65,7 @@ pub struct Examples {
     chunks: Vec<(u32, u32)>,
     layout: Layout,
     shape: Shape,
+    steps_per_epoch: u64,
     pipeline: Pipeline,
     seed: Seed,
     /// The order of the chunks in the epoch that was asked for last.
@@ -82,7 +83,8 @@ impl Examples {
     ) -> Result<Self> {
         let (mut sources, mut chunks) = (Vec::new(), Vec::new());
         let recordings = Vec::from_iter(recordings);
-        shape.steps_per_epoch(recordings.iter().map(|(_, features)| features.frames))?;
+        let steps_per_epoch =
+            shape.steps_per_epoch(recordings.iter().map(|(_, features)| features.frames))?;
         for (recording, features) in recordings {
             recording.require_encodable(layout.targets)?;
             let mut labels = recording.labels.clone();
@@ -93,12 +95,12 @@ impl Examples {
             );
             sources.push(Source { features, labels });
         }
-        Ok(Self { sources, chunks, layout, shape, pipeline, seed, order: Mutex::default() })
+        Ok(Self { sources, chunks, layout, shape, steps_per_epoch, pipeline, seed, order: Mutex::default() })
     }
 
     /// The whole batches in one pass over the chunks. Those left over differ from one epoch to the next.
     pub fn steps_per_epoch(&self) -> u64 {
-        (self.chunks.len() / self.shape.examples) as u64
+        self.steps_per_epoch
     }
 
     /// The batch of a step, counted from 0 over all epochs. It depends on nothing that was asked for before.
