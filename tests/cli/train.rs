@@ -238,7 +238,7 @@ fn a_run_that_diverges_keeps_its_last_good_checkpoint() {
 #[test]
 fn memory_is_flat_over_two_thousand_steps() {
     let studio = with_data();
-    let words = format!("{TRAIN} --out run --epochs 10000 --checkpoint-every 1");
+    let words = format!("{TRAIN} --out run --epochs 10000 --checkpoint-every 1 --threads 2");
     let mut child = start(&studio, &words, "parameters");
     let (status, lines) =
         (format!("/proc/{}/status", child.id()), BufReader::new(child.stderr.as_mut().unwrap()).lines());
