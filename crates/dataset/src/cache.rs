@@ -1,7 +1,6 @@
 //! Features on disk, under names that follow from everything that shaped them.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::time::UNIX_EPOCH;
 
 use ndarray::{Array3, ArrayView3};
@@ -88,18 +87,15 @@ impl FeatureCache {
     /// The features of each recording. Those that are missing or damaged are extracted; `on_recording` is told
     /// after each recording whether it was.
     pub fn fill(&self, recordings: &[&Recording], on_recording: impl Fn(bool) + Sync) -> Result<Vec<Cached>> {
-        let slots: Vec<_> = recordings.iter().map(|recording| (recording, OnceLock::new())).collect();
-        parallel::try_each(&slots, usize::MAX, |(recording, slot)| {
+        parallel::try_map(recordings, usize::MAX, |recording| {
             let path = self.path_of(recording)?;
             let found = Cached::open(&path);
             let is_new = found.is_err();
             let cached =
                 found.or_else(|_| self.extract(recording, &path).and_then(|()| Cached::open(&path)))?;
-            slot.get_or_init(|| cached);
             on_recording(is_new);
-            Ok(())
-        })?;
-        Ok(slots.into_iter().filter_map(|(_, slot)| slot.into_inner()).collect())
+            Ok(cached)
+        })
     }
 
     fn extract(&self, recording: &Recording, path: &Path) -> Result<()> {

@@ -1,7 +1,6 @@
 //! From audio files to `.npy` files.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ndarray_npy::WriteNpyExt;
 use seldgen_core::corpus::{self, ByStem};
@@ -32,8 +31,8 @@ impl Extraction {
 
     /// Writes `<stem>.npy` for each, calls `on_file` after each, and returns the number of frames in all.
     pub fn run(&self, out: &Path, on_file: impl Fn() + Sync) -> Result<usize> {
-        let (staging, frames) = (Staging::new(out)?, AtomicUsize::new(0));
-        parallel::try_each(&Vec::from_iter(&self.recordings), usize::MAX, |(stem, path)| {
+        let staging = Staging::new(out)?;
+        let by_file = parallel::try_map(&Vec::from_iter(&self.recordings), usize::MAX, |(stem, path)| {
             let channels = read_audio(path, self.extractor.kind.array())?;
             if channels[0].len() < HOP_SAMPLES {
                 return Err(Error::input(path, "is shorter than one frame of 20 ms"));
@@ -42,10 +41,9 @@ impl Extraction {
             staging.write_with(&out.join(format!("{stem}.npy")), |file| {
                 features.write_npy(file).map_err(std::io::Error::other)
             })?;
-            frames.fetch_add(features.dim().1, Ordering::Relaxed);
             on_file();
-            Ok(())
+            Ok(features.dim().1)
         })?;
-        Ok(frames.into_inner())
+        Ok(by_file.into_iter().sum())
     }
 }

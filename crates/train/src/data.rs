@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rayon::prelude::*;
 use seldgen_core::channels::Array;
 use seldgen_core::classes::{Choice, ClassSet};
 use seldgen_core::seed::Seed;
-use seldgen_core::{Error, FRAMES_PER_SECOND, Result, labels, names};
+use seldgen_core::{Error, FRAMES_PER_SECOND, Result, labels, names, parallel};
 use seldgen_dataset::{Corpus, Protocol, Recording, Role, Shape};
 use seldgen_features::{Targets, duration_s};
 use seldgen_models::CHUNK_FRAMES;
@@ -106,7 +105,7 @@ impl Data {
         let frames = |(recording, _): &(Recording, Role)| {
             Ok((duration_s(&recording.audio, array)? * FRAMES_PER_SECOND + 1e-6) as usize)
         };
-        self.recordings.par_iter().map(frames).collect::<Vec<_>>().into_iter().collect()
+        parallel::try_map(&self.recordings, usize::MAX, frames)
     }
 
     /// The run, if the recordings have so many label frames each.

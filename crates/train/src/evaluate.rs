@@ -1,7 +1,5 @@
 //! Scoring a model on held-out recordings.
 
-use std::sync::OnceLock;
-
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::Label;
 use seldgen_core::{Result, parallel};
@@ -35,20 +33,14 @@ impl HeldOut<'_> {
         predictor: &Predictor,
         on_recording: impl Fn(&Recording, &[Detection]) -> Result<()> + Sync,
     ) -> Result<Option<Outcome>> {
-        let slots: Vec<_> = self.recordings.iter().map(|recording| (recording, OnceLock::new())).collect();
-        parallel::try_each(&slots, MAX_RECORDINGS_AT_ONCE, |((recording, cached), slot)| {
+        let counts = parallel::try_map(&self.recordings, MAX_RECORDINGS_AT_ONCE, |(recording, cached)| {
             let detections =
                 cached.with_features(|features| predictor.detect(features, &recording.audio))??;
             on_recording(recording, &detections)?;
             let predicted: Vec<Label> = detections.into_iter().map(Label::from).collect();
             let counts = Counts::of(self.rule, self.classes.classes().len(), &recording.labels, &predicted);
-            slot.get_or_init(|| (counts, recording.is_generated));
-            Ok(())
+            Ok((counts, recording.is_generated))
         })?;
-        Ok(Outcome::new(
-            self.rule,
-            self.classes.clone(),
-            slots.into_iter().filter_map(|(_, slot)| slot.into_inner()).collect(),
-        ))
+        Ok(Outcome::new(self.rule, self.classes.clone(), counts))
     }
 }

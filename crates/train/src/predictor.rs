@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::tensor::{Device, Tensor};
 use ndarray::{Array2, ArrayView3, ArrayViewMut2, Axis, s};
@@ -82,22 +81,22 @@ impl<'a> Predictor<'a> {
     ) -> Result<usize> {
         let path_of = |stem: &str| out.join(format!("{stem}.csv"));
         recordings.iter().try_for_each(|(stem, audio)| refuse_if_labels(&path_of(stem), audio))?;
-        let (staging, all_frames) = (Staging::new(out)?, AtomicUsize::new(0));
-        parallel::try_each(&Vec::from_iter(recordings), MAX_RECORDINGS_AT_ONCE, |(stem, audio)| {
-            let (path, mut frames) = (path_of(stem), 0);
-            staging.try_write_with(&path, |file| {
-                for_each_block(audio, self.model.extractor(), FRAMES_PER_LABEL * BLOCK_FRAMES, |block| {
-                    let mut detections = self.detect(block.view(), audio)?;
-                    detections.iter_mut().for_each(|detection| detection.frame += frames as u32);
-                    frames += block.dim().1 / FRAMES_PER_LABEL;
-                    file.write_all(detections_to_csv(&detections).as_bytes()).at(&path)
-                })
+        let staging = Staging::new(out)?;
+        let by_file =
+            parallel::try_map(&Vec::from_iter(recordings), MAX_RECORDINGS_AT_ONCE, |(stem, audio)| {
+                let (path, mut frames) = (path_of(stem), 0);
+                staging.try_write_with(&path, |file| {
+                    for_each_block(audio, self.model.extractor(), FRAMES_PER_LABEL * BLOCK_FRAMES, |block| {
+                        let mut detections = self.detect(block.view(), audio)?;
+                        detections.iter_mut().for_each(|detection| detection.frame += frames as u32);
+                        frames += block.dim().1 / FRAMES_PER_LABEL;
+                        file.write_all(detections_to_csv(&detections).as_bytes()).at(&path)
+                    })
+                })?;
+                on_file();
+                Ok(frames)
             })?;
-            all_frames.fetch_add(frames, Ordering::Relaxed);
-            on_file();
-            Ok(())
-        })?;
-        Ok(all_frames.into_inner())
+        Ok(by_file.into_iter().sum())
     }
 }
 

@@ -53,7 +53,7 @@ pub trait Observer: Sync {
 
 /// A run's state, with the lists that each step changes on the device.
 pub(crate) struct Trainer<'a> {
-    /// For all but its weights, which are those of the best epoch.
+    /// The model, with the weights of the best epoch.
     best: Model,
     weights: Weights<Tensor<1>>,
     averages: [Tensor<1>; 2],
