@@ -48,11 +48,8 @@ pub fn write(predictor: &Predictor, audio: &[PathBuf], out: &Path, output: Outpu
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let Arguments { model, audio, out, with, swaps, windows, thresholds, device } = arguments;
     let (start, model, device) = (Instant::now(), Model::read(&model)?, device.open()?);
-    let others = with.iter().map(|path| Model::read(path)).collect::<Result<Vec<_>>>()?;
-    let predictor =
-        others.iter().zip(&with).try_fold(Predictor::new(&model, &device), |all, (other, path)| {
-            all.with_model(other, path, &device)
-        })?;
+    let others = with.iter().map(|path| Ok((&**path, Model::read(path)?))).collect::<Result<Vec<_>>>()?;
+    let predictor = Predictor::of_several(&model, &others, &device)?;
     let own = predictor.prediction().clone();
     let predictor = predictor.asked(Prediction {
         swaps: swaps.unwrap_or(own.swaps),

@@ -1,12 +1,14 @@
 //! Predictions that are averaged over swaps, windows and models, and their thresholds.
 
+use std::fs;
+
 use ndarray::s;
 use seldgen_features::{Kind, extract};
 use seldgen_train::{DeviceName, Model, Prediction, Predictor};
 
 use crate::predict::{rows, with_model};
-use crate::support::{noise, write_wav};
-use crate::train::{TRAIN, with_data};
+use crate::support::{Mixture, Studio, noise, write_wav};
+use crate::train::{TINY, TRAIN, with_data};
 
 fn channels(len: usize) -> [Vec<f32>; 4] {
     [0, 1, 2, 3].map(|channel| noise(channel, len, 0.1))
@@ -79,13 +81,45 @@ fn a_run_tests_as_its_model_file_predicts() {
     assert!(found == studio.tree("run/test-predictions") && found.values().all(|it| !it.is_empty()));
     let plain = studio.run("predict run data/foa_dev/dev-test-synth --swaps=false --out found");
     assert!(plain["prediction"]["windows"] == 3 && found != studio.tree("found"));
+}
 
-    studio.run(&format!("{train} --set tune_thresholds=true --out tuned"));
-    let model = Model::read(&studio.path("tuned")).unwrap();
-    assert_eq!(model.prediction.thresholds.len(), model.classes.len());
-    studio.refuses(
-        &format!("{TRAIN} --set tune_thresholds=true --set protocol=papers --out no"),
-        1,
-        &["validation"],
+#[test]
+fn a_tuned_threshold_is_its_classs_best_on_the_validation_recording() {
+    let studio = Studio::new();
+    studio.run("--out data --duration 20 --mixtures 2");
+    studio.write("tiny.toml", TINY);
+    let train = format!("{TRAIN} --set tune_thresholds=true --set augment=none --set schedule.rate=0.03");
+    studio.run(&format!("{train} --set protocol.validation_share=0.5 --epochs 40 --out run"));
+    let tuned = Model::read(&studio.path("run")).unwrap().prediction.thresholds;
+    let candidates = Vec::from_iter((4..=14).map(|twentieths| f64::from(twentieths) / 20.0));
+    for threshold in &candidates {
+        studio.run(&format!("predict run data --thresholds {threshold} --out found/{threshold}"));
+    }
+    let are_best_for = |mixture: &Mixture| {
+        let name = format!("{}.csv", mixture.stem);
+        studio.write(
+            &format!("{}/{name}", mixture.stem),
+            fs::read(mixture.file("metadata_dev", "csv")).unwrap(),
+        );
+        let scores_at = |threshold: f64| {
+            studio.write(
+                &format!("only/{}/{name}", mixture.stem),
+                studio.read(&format!("found/{threshold}/{name}")),
+            );
+            let scores = studio
+                .run(&format!("score --ref {0} --pred only/{0} --classes alarm,bark,chime", mixture.stem));
+            [0, 1, 2].map(|class| scores["macro"]["classwise"]["SELD"][class].as_f64().unwrap())
+        };
+        let all = Vec::from_iter(candidates.iter().map(|&it| scores_at(it)));
+        (0..3).all(|class| {
+            let own = scores_at(tuned[class])[class];
+            all.iter().all(|other| own <= other[class] + 1e-9)
+        })
+    };
+    // The run does not say which of the two it held out.
+    assert!(
+        tuned.iter().any(|&it| it != 0.5) && studio.mixtures("data").iter().any(are_best_for),
+        "{tuned:?}"
     );
+    studio.refuses(&format!("{train} --set protocol.validation_share=0 --out no"), 1, &["validation"]);
 }

@@ -13,4 +13,5 @@ mod swapped_copy;
 pub use config::{Chance, Config, Frameshift, Masking, Mixup, Shift};
 pub use example::{Batch, Example, Layout};
 pub use pipeline::Pipeline;
+pub use swap::swap_features;
 pub use swapped_copy::{CopySummary, SwappedCopy};

@@ -14,22 +14,7 @@ impl Example<'_> {
     /// # Panics
     /// If the swap is not among [`Swap::all`] for the features' array.
     pub fn swap(&mut self, swap: Swap) {
-        let (kind, channel_len) = (self.layout.kind, self.channel_len());
-        let moves = swap.channels(kind.array());
-        let sources = moves.map(|(source, _)| source);
-        let (spectra, spatial) = self.features.split_at_mut(4 * channel_len);
-        reorder(spectra, &sources);
-        match kind {
-            Kind::LogmelIv | Kind::Einv2 => {
-                reorder(spatial, &[1, 2, 3].map(|channel| sources[channel] - 1));
-                let negated =
-                    spatial.chunks_mut(channel_len).zip(&moves[1..]).filter(|(_, (_, sign))| *sign < 0.0);
-                negated.for_each(|(channel, _)| simd::scale(channel, -1.0));
-            }
-            Kind::LogmelGcc => swap_correlations(spatial, sources),
-            Kind::SalsaLite => swap_leads(spatial, sources),
-        }
-
+        swap_features(self.layout.kind, self.features, swap);
         let (starts, run) = self.layout.targets.direction_runs();
         for frame in self.target.chunks_mut(self.layout.targets.width()) {
             for &start in &starts {
@@ -40,6 +25,25 @@ impl Example<'_> {
                 }
             }
         }
+    }
+}
+
+/// As [`Example::swap`], for contiguous features of [channel, time, bin] that have no target.
+pub fn swap_features(kind: Kind, features: &mut [f32], swap: Swap) {
+    let channel_len = features.len() / kind.channels();
+    let moves = swap.channels(kind.array());
+    let sources = moves.map(|(source, _)| source);
+    let (spectra, spatial) = features.split_at_mut(4 * channel_len);
+    reorder(spectra, &sources);
+    match kind {
+        Kind::LogmelIv | Kind::Einv2 => {
+            reorder(spatial, &[1, 2, 3].map(|channel| sources[channel] - 1));
+            let negated =
+                spatial.chunks_mut(channel_len).zip(&moves[1..]).filter(|(_, (_, sign))| *sign < 0.0);
+            negated.for_each(|(channel, _)| simd::scale(channel, -1.0));
+        }
+        Kind::LogmelGcc => swap_correlations(spatial, sources),
+        Kind::SalsaLite => swap_leads(spatial, sources),
     }
 }
 

@@ -12,7 +12,7 @@ use seldgen_core::audio::{Encoding, write_wav};
 use seldgen_core::channels::Array;
 use seldgen_core::direction::Direction;
 use seldgen_core::seed::Seed;
-use seldgen_dataset::{Cached, Corpus, Examples, FeatureCache, Shape, padded_chunk};
+use seldgen_dataset::{Cached, Corpus, Crops, Examples, FeatureCache, Shape, padded_chunk};
 use seldgen_features::{Form, Kind, Moments, Standardiser, Targets, extract, read_audio};
 
 fn write(path: &Path, content: impl AsRef<[u8]>) {
@@ -73,7 +73,7 @@ fn fill(root: &Path, corpus: &Corpus, kind: Kind) -> (Vec<Cached>, usize) {
     (cache.fill(&Vec::from_iter(&corpus.recordings), count).unwrap(), extracted.into_inner())
 }
 
-fn examples(root: &Path, config: Config, form: Form) -> seldgen_core::Result<Examples> {
+fn examples(root: &Path, config: Config, form: Form, crops: Crops) -> seldgen_core::Result<Examples> {
     let corpus = Corpus::open(&datasets(root), Array::Foa, None)?;
     let (layout, cached) = (
         Layout { kind: Kind::LogmelIv, targets: Targets { form, classes: 1 } },
@@ -84,35 +84,36 @@ fn examples(root: &Path, config: Config, form: Form) -> seldgen_core::Result<Exa
         corpus.recordings.iter().zip(cached),
         None,
         layout,
-        Shape { examples: 2, fresh: 0, frames: 10, crops: Default::default() },
+        Shape { examples: 2, fresh: 0, frames: 10, crops },
         pipeline,
         Seed::new(1),
     )
 }
 
+/// The azimuth that each example of an epoch starts at. Every frame must sound from where its label says.
+fn first_azimuths(examples: &Examples, epoch: u64) -> Vec<i16> {
+    let mut first_azimuths = Vec::new();
+    for batch in (3 * epoch..3 * epoch + 3).map(|step| examples.batch(step).unwrap()) {
+        for (features, target) in batch.features.outer_iter().zip(batch.targets.outer_iter()) {
+            let labelled = |frame: usize| {
+                Direction::towards([0, 1, 2].map(|axis| target[[frame, axis]].into())).unwrap()
+            };
+            let heard = |frame: usize| {
+                let sum = |channel: usize| features.slice(s![channel, 5 * frame + 2, ..]).sum().into();
+                Direction::towards([6, 4, 5].map(sum)).unwrap()
+            };
+            assert!((0..10).all(|frame| heard(frame).angle_deg(labelled(frame)) < 0.1));
+            first_azimuths.push(labelled(0).whole_degrees().0);
+        }
+    }
+    first_azimuths
+}
+
 #[test]
 fn an_epoch_has_each_whole_chunk_once_with_its_own_labels() {
     let folder = tempfile::tempdir().unwrap();
-    let examples = examples(folder.path(), Config::none(), Form::Accdoa).unwrap();
-    let epoch = |epoch: u64| {
-        let mut first_azimuths = Vec::new();
-        for batch in (3 * epoch..3 * epoch + 3).map(|step| examples.batch(step).unwrap()) {
-            for (features, target) in batch.features.outer_iter().zip(batch.targets.outer_iter()) {
-                let labelled = |frame: usize| {
-                    Direction::towards([0, 1, 2].map(|axis| target[[frame, axis]].into())).unwrap()
-                };
-                let heard = |frame: usize| {
-                    Direction::towards(
-                        [6, 4, 5].map(|channel| features.slice(s![channel, 5 * frame + 2, ..]).sum().into()),
-                    )
-                    .unwrap()
-                };
-                assert!((0..10).all(|frame| heard(frame).angle_deg(labelled(frame)) < 0.1));
-                first_azimuths.push(labelled(0).whole_degrees().0);
-            }
-        }
-        first_azimuths
-    };
+    let examples = examples(folder.path(), Config::none(), Form::Accdoa, Crops::Fixed).unwrap();
+    let epoch = |number: u64| first_azimuths(&examples, number);
     assert!(examples.steps_per_epoch() == 3 && epoch(0) != epoch(1));
     assert!(
         [0, 1, 900]
@@ -122,16 +123,26 @@ fn an_epoch_has_each_whole_chunk_once_with_its_own_labels() {
 }
 
 #[test]
+fn random_crops_start_at_every_frame_that_leaves_room_with_their_own_labels() {
+    let folder = tempfile::tempdir().unwrap();
+    let examples = examples(folder.path(), Config::none(), Form::Accdoa, Crops::Random).unwrap();
+    let starts = BTreeSet::from_iter((0..80).flat_map(|epoch| first_azimuths(&examples, epoch)));
+    assert_eq!(starts, (0..=25).chain(100..=120).collect());
+}
+
+#[test]
 fn a_steps_batch_does_not_depend_on_the_steps_before_it() {
     let folder = tempfile::tempdir().unwrap();
-    let [unbroken, resumed] =
-        [(); 2].map(|()| examples(folder.path(), Config::default(), Form::MultiAccdoa).unwrap());
+    let [unbroken, resumed] = [(); 2]
+        .map(|()| examples(folder.path(), Config::default(), Form::MultiAccdoa, Crops::Fixed).unwrap());
     let batches: Vec<_> = (0..12).map(|step| unbroken.batch(step).unwrap()).collect();
     assert!([11, 4, 7, 0].into_iter().all(|step| resumed.batch(step).unwrap() == batches[step as usize]));
     assert!(batches[1..].iter().all(|batch| *batch != batches[0]));
 
-    let refusal =
-        examples(folder.path(), Config::none(), Form::MultiAccdoaDistance).err().unwrap().to_string();
+    let refusal = examples(folder.path(), Config::none(), Form::MultiAccdoaDistance, Crops::Fixed)
+        .err()
+        .unwrap()
+        .to_string();
     assert!(refusal.contains("fold1_room1_mix1") && refusal.contains("no distances"), "{refusal}");
 }
 

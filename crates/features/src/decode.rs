@@ -45,8 +45,8 @@ pub fn detections_to_csv(detections: &[Detection]) -> String {
 /// x, y, z and distance.
 pub(crate) type Track = [f32; 4];
 
-pub(crate) fn squared_length([x, y, z, _]: Track) -> f32 {
-    x * x + y * y + z * z
+pub(crate) fn squared_length(track: Track) -> f32 {
+    dot(track, track)
 }
 
 pub(crate) fn dot(a: Track, b: Track) -> f32 {

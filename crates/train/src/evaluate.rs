@@ -37,6 +37,12 @@ impl HeldOut<'_> {
         self.recordings.iter().map(entry).collect()
     }
 
+    /// How what was found in a recording compares with its labels.
+    pub fn counts(&self, recording: &Recording, detections: Vec<Detection>) -> Counts {
+        let predicted = Vec::from_iter(detections.into_iter().map(Label::from));
+        Counts::of(self.rule, self.classes.classes().len(), &recording.labels, &predicted)
+    }
+
     /// The scores, if there are any recordings. `on_recording` sees what was found in each; its error ends the work.
     pub fn score(
         &self,
@@ -47,9 +53,7 @@ impl HeldOut<'_> {
             let detections =
                 cached.with_features(|features| predictor.detect(features, &recording.audio))??;
             on_recording(recording, &detections)?;
-            let predicted: Vec<Label> = detections.into_iter().map(Label::from).collect();
-            let counts = Counts::of(self.rule, self.classes.classes().len(), &recording.labels, &predicted);
-            Ok((counts, recording.is_generated))
+            Ok((self.counts(recording, detections), recording.is_generated))
         })?;
         Ok(Outcome::new(self.rule, self.classes.clone(), counts))
     }

@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 use ndarray::{Array2, ArrayView3, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
-use seldgen_augment::{Example, Layout};
+use seldgen_augment::swap_features;
 use seldgen_core::swap::Swap;
 use seldgen_dataset::padded_chunk;
 use seldgen_features::View;
@@ -54,18 +54,13 @@ impl Member<'_> {
 
     /// The outputs for each swap and each offset of the windows. `block` has whole label frames, and at least one.
     pub fn views(&self, block: ArrayView3<f32>, prediction: &Prediction) -> Vec<View> {
-        let layout =
-            Layout { kind: self.model.extractor().kind, targets: self.model.network.design().targets };
-        let per_label = layout.kind.frames_per_label();
+        let kind = self.model.extractor().kind;
+        let (per_label, mut swaps) = (kind.frames_per_label(), Swap::all(kind.array()));
         let frames = block.dim().1 / per_label;
-        let mut swaps = Swap::all(layout.kind.array());
         swaps.truncate(if prediction.swaps { usize::MAX } else { 1 });
         let of_swap = |swap: Swap| {
-            let (mut features, mut no_target) =
-                (block.as_standard_layout().into_owned(), Array2::zeros((frames, layout.targets.width())));
-            Example::new(layout, features.view_mut(), no_target.view_mut())
-                .expect("the shapes fit")
-                .swap(swap);
+            let mut features = block.as_standard_layout().into_owned();
+            swap_features(kind, features.as_slice_mut().expect("it is contiguous"), swap);
             let of_window = |window: usize| {
                 let first_frame = (window * CHUNK_FRAMES / prediction.windows).min(frames);
                 // Padding is only worth having where no other window sees the frames.

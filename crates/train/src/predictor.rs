@@ -35,28 +35,29 @@ impl<'a> Predictor<'a> {
         Self { members: vec![Member { model, weights }], prediction: Prediction::default() }
     }
 
-    /// Adds a model whose outputs are averaged with the others'. Each threshold becomes the mean of the models' own.
-    pub fn with_model(mut self, model: &'a Model, path: &Path, device: &Device) -> Result<Self> {
-        let first = self.model();
-        let differences = [
-            ("features", model.extractor() != first.extractor()),
-            ("classes", model.classes != first.classes),
-            ("outputs", model.network.design().targets != self.targets()),
-        ];
-        if let Some((what, _)) = differences.into_iter().find(|it| it.1) {
-            return Err(Error::input(
-                path,
-                format!("has other {what} than the first model, so they cannot be averaged"),
-            ));
+    /// A model whose outputs are averaged with those of others, each from a path. The first says how they are asked,
+    /// but each threshold is the mean of their own.
+    pub fn of_several(first: &'a Model, others: &'a [(&Path, Model)], device: &Device) -> Result<Self> {
+        let mut all = Self::new(first, device);
+        for (path, model) in others {
+            let differences = [
+                ("features", model.extractor() != first.extractor()),
+                ("classes", model.classes != first.classes),
+                ("outputs", model.network.design().targets != all.targets()),
+            ];
+            if let Some((what, _)) = differences.into_iter().find(|it| it.1) {
+                let cause = format!("has other {what} than the first model, so they cannot be averaged");
+                return Err(Error::input(path, cause));
+            }
+            all.members.extend(Self::new(model, device).members);
         }
-        self.members.extend(Self::new(model, device).members);
-        let mean = |class| {
-            self.members.iter().map(|it| it.model.prediction.threshold(class)).sum::<f64>()
-                / self.members.len() as f64
-        };
-        let prediction =
-            Prediction { thresholds: (0..model.classes.len()).map(mean).collect(), ..self.prediction };
-        self.asked(prediction)
+        let mut prediction = first.prediction.clone();
+        if !others.is_empty() {
+            let sum = |class| all.members.iter().map(|it| it.model.prediction.threshold(class)).sum::<f64>();
+            prediction.thresholds =
+                (0..first.classes.len()).map(|class| sum(class) / all.members.len() as f64).collect();
+        }
+        all.asked(prediction)
     }
 
     /// The same models, asked in another way.

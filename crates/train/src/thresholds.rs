@@ -1,14 +1,14 @@
 //! Choosing each class's threshold on held-out recordings.
 
-use seldgen_core::labels::Label;
 use seldgen_core::{Result, parallel};
+use seldgen_features::USUAL_THRESHOLD;
 use seldgen_metrics::{Counts, Report};
 
 use crate::evaluate::HeldOut;
 use crate::predictor::{MAX_RECORDINGS_AT_ONCE, Predictor};
 
 /// The usual one first and then ever further from it, since the first of equal scores wins.
-const CANDIDATES: [f64; 11] = [0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.65, 0.3, 0.7, 0.25, 0.2];
+const CANDIDATES: [f64; 11] = [USUAL_THRESHOLD as f64, 0.45, 0.55, 0.4, 0.6, 0.35, 0.65, 0.3, 0.7, 0.25, 0.2];
 
 impl HeldOut<'_> {
     /// For each class, the threshold that gives it the lowest SELD score when all classes have that one.
@@ -23,19 +23,14 @@ impl HeldOut<'_> {
             parallel::try_map(&self.recordings, MAX_RECORDINGS_AT_ONCE, |(recording, cached)| {
                 let output = cached.with_features(|features| predictor.output(features))?;
                 on_recording()?;
-                Ok(CANDIDATES.map(|threshold| {
-                    let found =
-                        predictor.targets().decode_above(output.view(), &vec![threshold as f32; classes]);
-                    Counts::of(
-                        self.rule,
-                        classes,
-                        &recording.labels,
-                        &Vec::from_iter(found.into_iter().map(Label::from)),
-                    )
-                }))
+                let found =
+                    |at: f64| predictor.targets().decode_above(output.view(), &vec![at as f32; classes]);
+                Ok(CANDIDATES.map(|threshold| self.counts(recording, found(threshold))))
             })?;
         let report_at = |at: usize| {
-            Report::new(self.rule, classes, &Vec::from_iter(by_recording.iter().map(|own| own[at].clone())))
+            let mut counts = Counts::new(classes);
+            by_recording.iter().for_each(|own| counts.add(&own[at], 1));
+            Report::new(self.rule, classes, &[counts])
         };
         let reports = Vec::from_iter((0..CANDIDATES.len()).map(report_at));
         let best = |class: usize| {
