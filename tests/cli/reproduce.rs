@@ -43,7 +43,7 @@ fn assert_is_the_papers(row: &Value, paper: &str, table: &str, label: &str, data
             "einv2",
             "trackwise",
             3e-4,
-            json!({ "weight_decay": 0.01, "amsgrad": true, "clip_norm": null, "average_steps": null }),
+            json!({ "weight_decay": 0.01, "amsgrad": true, "muon": false, "clip_norm": null, "average_steps": null }),
         ),
         false => {
             let output = if is_single { "accdoa" } else { "multi-accdoa" };
@@ -51,7 +51,7 @@ fn assert_is_the_papers(row: &Value, paper: &str, table: &str, label: &str, data
                 "logmel-iv",
                 output,
                 1e-3,
-                json!({ "weight_decay": 0.0, "amsgrad": false, "clip_norm": null, "average_steps": null }),
+                json!({ "weight_decay": 0.0, "amsgrad": false, "muon": false, "clip_norm": null, "average_steps": null }),
             )
         }
     };

@@ -4,19 +4,25 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ndarray::Array3;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
 use rayon::prelude::*;
+use seldgen_core::channels::Quad;
 use seldgen_core::classes::Choice;
 use seldgen_core::labels::Label;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::seed::Seed;
 use seldgen_core::span::Span;
-use seldgen_core::{Error, FRAMES_PER_SECOND, Result, names};
+use seldgen_core::{Error, FRAMES_PER_SECOND, Result, names, simd};
 use seldgen_features::{Extractor, Moments, extract};
-use seldgen_synth::{Settings, Synthesizer};
+use seldgen_rirs::simulated_room_name;
+use seldgen_synth::{Plan, Settings, Synthesizer};
 use serde::{Deserialize, Serialize};
 
 /// Two examples, so that sounds and reverberation run across an example's edge as they do in a longer recording.
 const USUAL_DURATION_S: f64 = 10.0;
+/// However many simulated rooms there are, they should not crowd out a few measured ones.
+const USUAL_SIMULATED_SHARE: f64 = 0.5;
 /// The statistics of features are taken from so much sound.
 const STATISTICS_S: f64 = 1200.0;
 /// The keys that say where the inputs lie. Like a run's datasets, they are known by their fingerprints instead.
@@ -33,6 +39,8 @@ pub struct FreshSettings {
     /// How many simulated rooms are used besides those that are given.
     #[serde(default)]
     pub simulated_rooms: u32,
+    /// Of the mixtures, where there are measured rooms too; by default a half.
+    pub simulated_share: Option<f64>,
     /// All other keys are those of a synthesis.
     #[serde(flatten)]
     pub synth: Recipe,
@@ -44,7 +52,9 @@ impl FreshSettings {
         if let Some(key) = FIXED_KEYS.iter().find(|&&key| self.synth.0.contains_key(key)) {
             return Err(Error::Setting(format!("fresh.{key} cannot be set: the run decides that")));
         }
-        Span::from(self.share.unwrap_or(1.0)).require_within("fresh.share", 0.0..=1.0)?;
+        for (key, share) in [("fresh.share", self.share), ("fresh.simulated_share", self.simulated_share)] {
+            Span::from(share.unwrap_or(1.0)).require_within(key, 0.0..=1.0)?;
+        }
         self.clone().anchor(Path::new(""))
     }
 
@@ -68,6 +78,9 @@ impl FreshSettings {
         }
         if self.simulated_rooms > 0 {
             settings.rirs.push(format!("builtin:shoebox:{}", self.simulated_rooms).into());
+            if !settings.rooms.is_empty() {
+                settings.rooms.extend((1..=self.simulated_rooms).map(simulated_room_name));
+            }
             // With one convention for each source, the simulator needs a place in the list too.
             settings
                 .rir_format
@@ -105,6 +118,9 @@ pub struct FreshRun {
 pub struct Fresh {
     synthesizer: Synthesizer,
     extractor: Extractor,
+    /// The indices of the measured rooms, and of the simulated ones.
+    rooms: [Vec<usize>; 2],
+    simulated_share: f64,
     /// The whole examples in a mixture.
     pub(crate) examples_each: usize,
     /// What the user should know.
@@ -138,8 +154,17 @@ impl Fresh {
             return Err(Error::Setting(format!("fresh.duration must be at least an example's {least_s} s")));
         }
         notices.extend_from_slice(synthesizer.notices());
+        let (measured, simulated): (Vec<_>, Vec<_>) =
+            (0..synthesizer.rooms().len()).partition(|&room| synthesizer.rooms()[room].simulated.is_none());
+        let simulated_share = match (measured.len(), simulated.len()) {
+            (0, _) => 1.0,
+            (_, 0) => 0.0,
+            _ => fresh.simulated_share.unwrap_or(USUAL_SIMULATED_SHARE),
+        };
         Ok(Self {
             synthesizer,
+            rooms: [measured, simulated],
+            simulated_share,
             extractor: run.extractor,
             examples_each: frames / run.example_frames,
             notices,
@@ -156,20 +181,22 @@ impl Fresh {
         self.synthesizer.fingerprints().into_values().fold(Seed::new(0), |hash, own| hash.at(own)).digest()
     }
 
-    /// The labels of the mixture with this index, which needs no rendering.
-    pub fn labels(&self, index: u32) -> Result<Vec<Label>> {
-        Ok(self.synthesizer.labels(&self.synthesizer.plan(index + 1)?))
+    /// The scene of the mixture with this index.
+    pub fn plan(&self, index: u64) -> Result<Plan> {
+        let number = u32::try_from(index + 2)
+            .map_err(|_| Error::Mismatch("a run has at most 4 billion fresh mixtures".into()))?
+            - 1;
+        let mut random = Seed::new(self.synthesizer.settings().seed).named("fresh rooms").at(index).random();
+        let rooms = &self.rooms[usize::from(random.random_bool(self.simulated_share))];
+        self.synthesizer
+            .plan_in(*rooms.choose(&mut random).expect("a kind without rooms has no share"), number)
     }
 
     /// The features of the mixture with this index, and its labels by frame.
     pub(crate) fn mixture(&self, index: u64) -> Result<(Array3<f32>, Vec<Label>)> {
-        let number = u32::try_from(index + 2)
-            .map_err(|_| Error::Mismatch("a run has at most 4 billion fresh mixtures".into()))?
-            - 1;
-        let plan = self.synthesizer.plan(number)?;
+        let plan = self.plan(index)?;
         let (mixture, mut labels) = (self.synthesizer.render(&plan)?, self.synthesizer.labels(&plan));
-        let quads = mixture[0].samples.as_chunks::<4>().0;
-        let channels = [0, 1, 2, 3].map(|channel| Vec::from_iter(quads.iter().map(|quad| quad[channel])));
+        let channels = apart(mixture[0].samples.as_chunks().0);
         labels.sort_by_key(|label| label.frame);
         Ok((extract(self.extractor, channels.each_ref().map(Vec::as_slice)), labels))
     }
@@ -191,4 +218,20 @@ impl Fresh {
             .for_each(|own| total.merge(own));
         Ok(total)
     }
+}
+
+/// Each channel by itself. A block at a time, so that the mixture comes from memory only once.
+fn apart(quads: &[Quad]) -> [Vec<f32>; 4] {
+    let mut channels = [(); 4].map(|()| Vec::with_capacity(quads.len()));
+    simd::widest(
+        #[inline(always)]
+        || {
+            for block in quads.chunks(512) {
+                for (index, channel) in channels.iter_mut().enumerate() {
+                    channel.extend(block.iter().map(|quad| quad[index]));
+                }
+            }
+        },
+    );
+    channels
 }

@@ -11,12 +11,10 @@ use seldgen_core::statistics::median;
 use seldgen_dataset::{Crops, Examples, Fresh, FreshRun, FreshSettings, Shape};
 use seldgen_features::{Form, Kind, Targets};
 
-fn examples(seed: u64) -> Examples {
-    let mut synth = Recipe::default();
-    for key in
-        ["clips=builtin:demo", "polyphony=1", "noise=none", "moving=0", "shoebox.rt60_s=0.2", "duration=15"]
-    {
-        synth.merge(Recipe::from_assignment(key).unwrap());
+fn open(seed: u64, keys: &[&str]) -> Fresh {
+    let mut recipe = Recipe::default();
+    for key in ["clips=builtin:demo", "noise=none"].iter().chain(keys) {
+        recipe.merge(Recipe::from_assignment(key).unwrap());
     }
     let run = FreshRun {
         seed,
@@ -25,7 +23,22 @@ fn examples(seed: u64) -> Examples {
         held_out_rooms: [].into(),
         example_frames: 50,
     };
-    let fresh = Fresh::open(&FreshSettings { share: None, simulated_rooms: 3, synth }, &run).unwrap();
+    Fresh::open(&recipe.parse::<FreshSettings>().unwrap(), &run).unwrap()
+}
+
+/// In nearly dead rooms, since the standing waves of a steady tone turn its intensity.
+fn examples(seed: u64) -> Examples {
+    let fresh = open(
+        seed,
+        &[
+            "simulated_rooms=3",
+            "polyphony=1",
+            "moving=0",
+            "shoebox.rt60_s=0.05",
+            "shoebox.distance_m=0.8",
+            "duration=15",
+        ],
+    );
     let targets = Targets { form: Form::Accdoa, classes: fresh.synthesizer().classes().classes().len() };
     let shape = Shape { examples: 8, fresh: 8, frames: 50, crops: Crops::Fixed };
     let pipeline = Pipeline::new(Config::none(), Kind::LogmelIv, None).unwrap();
@@ -56,9 +69,8 @@ fn each_example_sounds_from_where_its_target_says() {
                     .angle_deg(Direction::towards(heard)?),
             )
         };
-        // A steady tone sets up standing waves, but labels from elsewhere would be 90° off.
         let error = median((0..50).filter_map(error_deg));
-        assert!(error.is_none_or(|it| it < 45.0), "{error:?}");
+        assert!(error.is_none_or(|it| it < 5.0), "{error:?}");
     }
     assert!(batch.targets.iter().filter(|&&it| it != 0.0).count() > 300);
 }
@@ -70,4 +82,15 @@ fn no_example_comes_twice_and_a_step_depends_only_on_the_seed() {
     let all: Vec<_> = batches.iter().flat_map(|batch| batch.features.outer_iter()).collect();
     assert!((0..all.len()).all(|at| all[..at].iter().all(|earlier| *earlier != all[at])));
     assert!(examples(0).batch(2).unwrap() == batches[2]);
+}
+
+#[test]
+fn simulated_rooms_get_their_share_however_many_they_are() {
+    let rirs = concat!("rirs=", env!("CARGO_MANIFEST_DIR"), "/../../tests/data/tau-layout/TAU-SRIR_DB");
+    for (keys, expected) in [(&[][..], 170..230), (&["simulated_share=0.1"], 20..60)] {
+        let fresh = open(0, &[&[rirs, "simulated_rooms=40", "moving=0"], keys].concat());
+        let simulated =
+            (0..400).filter(|&index| fresh.plan(index).unwrap().room.starts_with("shoebox")).count();
+        assert!(expected.contains(&simulated), "{simulated}");
+    }
 }

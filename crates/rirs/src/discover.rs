@@ -139,7 +139,7 @@ pub(crate) fn rooms(request: &Request, notices: &mut Vec<String>) -> Result<Vec<
     rooms.extend((1..=simulated).map(|count| {
         let seed = request.seed.at(count.into());
         Found {
-            name: format!("shoebox-{count:05}"),
+            name: shoebox::simulated_room_name(count),
             number: number_from(seed),
             place: PathBuf::new(),
             kind: Kind::Shoebox(seed),

@@ -25,4 +25,4 @@ pub use discover::{is_room, list_rooms};
 pub use paths::Path;
 pub use response::Response;
 pub use room::{Position, Room};
-pub use shoebox::{Shoebox, ShoeboxRanges};
+pub use shoebox::{Shoebox, ShoeboxRanges, simulated_room_name};

@@ -137,7 +137,12 @@ impl Synthesizer {
 
     /// Draws the scene of the mixture with this number.
     pub fn plan(&self, number: u32) -> Result<Plan> {
-        let (settings, index, room) = (&self.settings, number - 1, self.room_of(number));
+        self.plan_in(self.room_of(number), number)
+    }
+
+    /// The same, in the room with this index.
+    pub fn plan_in(&self, room: usize, number: u32) -> Result<Plan> {
+        let (settings, index) = (&self.settings, number - 1);
         let draw = |cast: &Cast, beside| {
             cast.planner.events(settings, &cast.library, &self.rooms()[room], index, beside)
         };

@@ -94,7 +94,9 @@ impl Data {
 
         let targets = Targets { form: settings.output, classes: classes.classes().len() };
         recordings.iter().try_for_each(|(recording, _)| recording.require_encodable(targets))?;
-        fresh.iter().try_for_each(|it| targets.encode(&it.labels(0)?, 0).map(drop))?;
+        fresh
+            .iter()
+            .try_for_each(|it| targets.encode(&it.synthesizer().labels(&it.plan(0)?), 0).map(drop))?;
         let start = settings
             .start_from
             .as_ref()

@@ -10,6 +10,7 @@ mod folder;
 mod import;
 mod job;
 mod member;
+mod muon;
 mod optimiser;
 mod predictor;
 mod schedule;

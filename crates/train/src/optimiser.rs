@@ -4,8 +4,10 @@ use burn::tensor::Tensor;
 use seldgen_core::span::Span;
 use seldgen_core::{Result, simd};
 use seldgen_kernels::{AdamState, Kernels};
-use seldgen_models::{Gradient, Weights, to_host};
+use seldgen_models::{Gradient, Parameter, Weights, to_host};
 use serde::{Deserialize, Serialize};
+
+use crate::muon;
 
 /// The `optimiser` table of a recipe. The default is plain Adam.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,9 @@ pub struct Optimiser {
     pub weight_decay: f64,
     /// Whether a step is divided by the highest average square so far, rather than the latest.
     pub amsgrad: bool,
+    /// Whether matrices take Muon's steps, whose singular values are all about equal.
+    #[serde(default)]
+    pub muon: bool,
     /// A gradient that is longer than this is shortened to it.
     pub clip_norm: Option<f64>,
     /// The model is a moving average of the weights, over about so many steps.
@@ -57,6 +62,7 @@ impl Optimiser {
     /// Gives the weights after a step, counted from 1, and updates the lists of the state.
     pub(crate) fn step(
         &self,
+        layout: &[Parameter],
         parameters: Tensor<1>,
         lists: &mut Vec<Tensor<1>>,
         Gradient { values, running, .. }: Gradient,
@@ -68,8 +74,17 @@ impl Optimiser {
         let mut next = || old.next().expect("there is a list for each name");
         let state =
             AdamState { parameters, mean: next(), square: next(), peak: self.amsgrad.then(&mut next) };
-        let AdamState { parameters, mean, square, peak } =
-            kernels.adam(state, self.clipped(values), rate, self.weight_decay, step);
+        let gradient = self.clipped(values);
+        let before = self.muon.then(|| muon::Before {
+            parameters: state.parameters.clone() * (1.0 - rate * self.weight_decay),
+            mean: state.mean.clone(),
+            gradient: gradient.clone(),
+        });
+        let AdamState { mut parameters, mean, square, peak } =
+            kernels.adam(state, gradient, rate, self.weight_decay, step);
+        if let Some(before) = before {
+            parameters = muon::step(layout, &before, &parameters, rate);
+        }
         lists.extend([mean, square].into_iter().chain(peak));
         if let Some(steps) = self.average_steps {
             // Early on it reaches back a tenth of the steps so far, so that the first weights are soon forgotten.
@@ -109,7 +124,7 @@ mod tests {
             (Weights { trained: list(&[5.0]), running: list(&[0.0]) }, vec![list(&[0.0]); 4]);
         for step in 1..=600 {
             let gradient = Gradient { loss: 0.0, values: list(&[2.0]), running: list(&[step as f32]) };
-            weights = optimiser.step(weights.trained, &mut lists, gradient, 0.01, step);
+            weights = optimiser.step(&[], weights.trained, &mut lists, gradient, 0.01, step);
             assert!(
                 step > 1 || optimiser.model_weights(&weights, &lists).map(to_host) == weights.map(to_host)
             );

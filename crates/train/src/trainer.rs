@@ -149,6 +149,7 @@ impl<'a> Trainer<'a> {
         }
         let rate = self.setting.schedule.rate_at(step, self.progress.total_steps);
         self.weights = self.setting.optimiser.step(
+            self.best.network.parameters(),
             self.weights.trained.clone(),
             &mut self.averages,
             gradient,

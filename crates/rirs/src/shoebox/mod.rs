@@ -35,6 +35,11 @@ pub(crate) fn count_in(name: &str) -> Result<u32> {
     })
 }
 
+/// The name of a bank's nth simulated room, counted from 1.
+pub fn simulated_room_name(nth: u32) -> String {
+    format!("shoebox-{nth:05}")
+}
+
 struct Simulated {
     room: Shoebox,
     array: Array,
