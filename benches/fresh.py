@@ -2,15 +2,17 @@
 """Training on fresh mixtures alone against training on cached features.
 
 Each speed is that of the second half of a run, from the times of a run and of one half as long. So it leaves
-out what only the start of a run takes, which is given by itself.
+out what only the start of a run takes. The kinds take turns, and the figures are medians of the rounds.
 """
 
 import argparse
 import json
-import subprocess
+import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Any
+
+from office import call
 
 BATCH = 32
 
@@ -22,31 +24,35 @@ def main() -> None:
     parser.add_argument("--recipe", default="cst-former-front")
     parser.add_argument("--steps", type=int, default=20, help="of the shorter run")
     parser.add_argument("--simulated-rooms", type=int, nargs="+", default=[0])
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    seldgen = partial(call, args.seldgen)
 
-    def seldgen(*words: object) -> Any:
-        return json.loads(subprocess.check_output([args.seldgen, "--json", "--quiet", *map(str, words)]))
-
-    def measure(*words: object) -> tuple[float, float]:
-        """Examples a second, and the seconds that only the first half takes."""
+    def measure(*words: object) -> float:
+        """Examples a second."""
         seconds = []
         for steps in (args.steps, 2 * args.steps):
             with tempfile.TemporaryDirectory() as out:
                 run = seldgen("train", args.recipe, "--batch", BATCH, "--steps", steps, "--out", out, *words)
                 seconds.append(steps * BATCH / run["examples_per_second"])
-        return args.steps * BATCH / (seconds[1] - seconds[0]), 2 * seconds[0] - seconds[1]
+        return args.steps * BATCH / (seconds[1] - seconds[0])
 
     with tempfile.TemporaryDirectory() as work:
         data = Path(work) / "data"
         seldgen(
             "synth", "--rirs", "builtin:shoebox:1", "--clips", "builtin:demo", "--hours", 1, "--out", data
         )
-        cached, _ = measure("--data", data, "--set", "protocol.validation_share=0")
-    print(json.dumps({"cached_per_s": round(cached, 1)}), flush=True)
-    for rooms in args.simulated_rooms:
-        fresh, start_s = measure(*args.inputs, "--set", f"fresh.simulated_rooms={rooms}")
-        row = {"simulated_rooms": rooms, "fresh_per_s": round(fresh, 1), "share": round(fresh / cached, 2)}
-        print(json.dumps({**row, "start_s": round(start_s)}), flush=True)
+        stored = ["--data", data, "--cache", Path(work) / "cache", "--set", "protocol.validation_share=0"]
+        kinds = {"cached": stored}
+        for rooms in args.simulated_rooms:
+            kinds[f"fresh, {rooms} simulated rooms"] = [*args.inputs, f"--set=fresh.simulated_rooms={rooms}"]
+        rounds = [{name: measure(*words) for name, words in kinds.items()} for _ in range(args.rounds)]
+    for name in kinds:
+        shares = [round(own[name] / own["cached"], 2) for own in rounds]
+        speed = round(statistics.median(own[name] for own in rounds), 1)
+        print(
+            json.dumps({"kind": name, "per_s": speed, "share": statistics.median(shares), "shares": shares})
+        )
 
 
 if __name__ == "__main__":

@@ -10,11 +10,23 @@ With --table, it runs a table of `seldgen reproduce` on the training hour and th
 import argparse
 import json
 import subprocess
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 CLASSES = "clearthroat,cough,doorslam,drawer,keyboard,keysDrop,knock,laughter,pageturn,phone,speech"
 TRAINING_ROOMS, UNSEEN_ROOMS = ["s3a-audiobooth", "s3a-vislab"], ["s3a-mainchurch"]
+SCENES = ["--classes", CLASSES, "--moving", "0", "--no-same-class-overlap"]
+
+
+def call(binary: str, *words: object) -> Any:
+    """Runs a command of seldgen, and gives its summary."""
+    return json.loads(subprocess.check_output([binary, "--json", "--quiet", *map(str, words)]))
+
+
+def measured(data: Path, rooms: list[str]) -> list[str]:
+    """The flags for some of the S3A rooms."""
+    return ["--rirs", *(str(data / "rirs" / room) for room in rooms), "--rir-format", "fuma"]
 
 
 def main() -> None:
@@ -29,9 +41,7 @@ def main() -> None:
     parser.add_argument("--table", type=Path, help="such as benches/office/table3.toml")
     parser.add_argument("--seeds", type=int, default=1, help="for each row of the table")
     args = parser.parse_args()
-
-    def seldgen(*words: object) -> Any:
-        return json.loads(subprocess.check_output([args.seldgen, "--json", "--quiet", *map(str, words)]))
+    seldgen = partial(call, args.seldgen)
 
     sets = {
         "train": (TRAINING_ROOMS, 1, 60),
@@ -39,9 +49,8 @@ def main() -> None:
         "unseen_room": (UNSEEN_ROOMS, 4, 20),
     }
     for name, (rooms, fold, minutes) in sets.items():
-        rirs = ["--rirs", *(args.data / "rirs" / room for room in rooms), "--rir-format", "fuma"]
-        clips = ["--clips", args.data / "clips/clips.csv", "--classes", CLASSES]
-        scenes = ["--moving", 0, "--no-same-class-overlap", "--fold", fold, "--mixtures", minutes]
+        rirs, clips = measured(args.data, rooms), ["--clips", args.data / "clips/clips.csv"]
+        scenes = [*SCENES, "--fold", fold, "--mixtures", minutes]
         if not (args.table and name == "training_rooms"):
             seldgen("synth", *rirs, *clips, *scenes, "--out", args.out / ("office" if args.table else name))
 

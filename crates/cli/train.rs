@@ -16,10 +16,10 @@ use crate::score;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  seldgen train cst-former --data STARSS23 synthetic --out run\n  \
  seldgen train dst --data data --out run --epochs 50 --set augment=dst\n  \
- seldgen train dst --rirs TAU-SRIR_DB --clips FSD50K --data STARSS23 --out fresh")]
+ seldgen train best --rirs TAU-SRIR_DB --clips FSD50K --data STARSS23 --out run")]
 pub struct Arguments {
     /// A TOML file, or baseline-2022, baseline-2023, baseline-2024, dst, dst-report, cst-former-front, cst-former,
-    /// resnet-conformer or einv2
+    /// resnet-conformer, einv2 or best
     recipe: PathBuf,
     /// Datasets with audio and labels. Fold 4 is the test fold; the others are trained on
     #[arg(long, required_unless_present = "clips", num_args = 1.., value_name = "DIR")]

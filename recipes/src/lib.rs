@@ -7,7 +7,7 @@ pub const SYNTH: [(&str, &str); 2] = [
 ];
 
 /// The name and TOML of each recipe for `seldgen train`.
-pub const TRAIN: [(&str, &str); 10] = [
+pub const TRAIN: [(&str, &str); 11] = [
     ("baseline-2022", include_str!("../train/baseline-2022.toml")),
     ("baseline-2023", include_str!("../train/baseline-2023.toml")),
     ("baseline-2024", include_str!("../train/baseline-2024.toml")),
@@ -17,6 +17,7 @@ pub const TRAIN: [(&str, &str); 10] = [
     ("cst-former", include_str!("../train/cst-former.toml")),
     ("resnet-conformer", include_str!("../train/resnet-conformer.toml")),
     ("einv2", include_str!("../train/einv2.toml")),
+    ("best", include_str!("../train/best.toml")),
     ("demo", include_str!("../train/demo.toml")),
 ];
 

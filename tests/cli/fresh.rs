@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use crate::support::Studio;
+use crate::support::{Studio, count};
 use crate::train::{TINY, TRAIN, assert_same_results, with_data};
 
 const ALL_OPTIONS: &str = "--batch 5 --set crops=random --set optimiser.clip_norm=0.01 --set optimiser.average_steps=4 \
-    --set fresh.simulated_rooms=2 --clips clips";
+    --set optimiser.muon=true --set fresh.simulated_rooms=2 --clips clips";
 
 #[test]
 fn a_run_with_every_option_goes_on_exactly_wherever_its_inputs_lie() {
@@ -43,6 +43,24 @@ fn fresh_mixtures_need_no_dataset_and_write_no_audio() {
     ] {
         studio.refuses(&format!("train recipes/own.toml --clips clips --out other {words}"), 2, &[phrase]);
     }
+}
+
+#[test]
+fn best_has_simulated_rooms_beside_any_that_are_given_and_needs_clips() {
+    let studio = with_data();
+    studio.ring("other", 700);
+    let planned = |words: &str| studio.run(&format!("train {words} --out run --dry-run"));
+    let rooms = ["", "--rirs ring other", "--rirs ring other --rooms ring", "--rirs builtin:shoebox:2"]
+        .map(|rirs| count(&planned(&format!("best --clips clips {rirs}"))["fresh_rooms"]));
+    assert_eq!(rooms, [48, 50, 49, 50]);
+    let parameters = ["best", "cst-former-front"]
+        .map(|it| count(&planned(&format!("{it} --rirs ring --clips clips"))["parameters"]));
+    assert!(parameters[0] < parameters[1]);
+    studio.refuses("train best --data data --out run", 2, &["--clips"]);
+
+    let run = studio.run("train best --data data --rirs ring --clips clips --batch 4 --set model.filters=8 --set schedule.steps=2 --out run");
+    assert!(run["fresh"] == 3 && run["test"]["files"] == 2, "{run}");
+    assert_eq!(studio.run("inspect run/model.safetensors")["prediction"]["swaps"], true);
 }
 
 #[test]

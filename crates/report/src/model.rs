@@ -18,6 +18,8 @@ pub(crate) struct Model {
     padding: String,
     output: String,
     classes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    prediction: Map<String, Value>,
     #[serde(default)]
     pub parameters: usize,
 }
@@ -46,7 +48,11 @@ impl Model {
 /// The keys of a table of settings with their values, on one line. Its kind comes first, alone.
 pub(crate) fn settings_in_line(table: &Map<String, Value>) -> String {
     let setting = |(key, value): (&String, &Value)| {
-        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let value = match value {
+            Value::String(text) => text.clone(),
+            Value::Object(inner) => format!("({})", settings_in_line(inner)),
+            other => other.to_string(),
+        };
         if key == "kind" { value } else { format!("{key} {value}") }
     };
     names::list(table.iter().map(setting))
@@ -54,12 +60,13 @@ pub(crate) fn settings_in_line(table: &Map<String, Value>) -> String {
 
 pub(crate) fn describe(path: &Path) -> Result<Description> {
     let model = Model::read(path)?;
-    let facts = [
+    let mut facts = vec![
         ("Network", settings_in_line(&model.model)),
         ("Features", format!("{}, padded with {}", model.features, model.padding)),
         ("Output", model.output.clone()),
         ("Classes", names::list(&model.classes)),
     ];
+    facts.extend((!model.prediction.is_empty()).then(|| ("Prediction", settings_in_line(&model.prediction))));
     let text = format!("A model of {} parameters\n\n{}", model.parameters, facts_to_text(&facts));
     Ok(Description { text, json: json!(model), findings: Findings::default() })
 }

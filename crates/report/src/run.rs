@@ -139,7 +139,10 @@ impl Run {
                 "Schedule",
                 format!("batch {}, seed {}, {}", recipe["batch"], recipe["seed"], table("schedule")),
             ),
+            ("Optimiser", table("optimiser")),
+            ("Fresh mixtures", if recipe["fresh"].is_null() { "none".into() } else { table("fresh") }),
             ("Augmentation", if augmentations.is_empty() { "none".into() } else { augmentations }),
+            ("Prediction", table("prediction")),
             ("Protocol", protocol.into()),
             ("Done", format!("{}{steps}", names::count(self.epochs.len(), "epoch"))),
         ];
