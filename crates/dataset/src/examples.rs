@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 use seldgen_augment::{Batch, Example, Layout, Pipeline};
 use seldgen_core::labels::Label;
 use seldgen_core::seed::Seed;
-use seldgen_core::{Error, FRAMES_PER_SECOND, Result, names};
+use seldgen_core::{Error, FRAMES_PER_SECOND, Result, names, parallel};
 use seldgen_features::Standardiser;
 use serde::{Deserialize, Serialize};
 
@@ -196,10 +196,11 @@ impl Examples {
     /// Each step has mixtures of its own, so that what is left of the last is not carried to the next.
     fn add_fresh(&self, step: u64, add: &mut Add) -> Result<()> {
         let Some(fresh) = &self.fresh else { return Ok(()) };
-        let mixtures = self.shape.fresh.div_ceil(fresh.examples_each);
-        for own in 0..mixtures {
-            let index = step * mixtures as u64 + own as u64;
-            let (features, labels) = fresh.mixture(index)?;
+        let count = self.shape.fresh.div_ceil(fresh.examples_each) as u64;
+        let indices = Vec::from_iter(step * count..(step + 1) * count);
+        // On the network's threads: one more busy thread would hold up one of them, and so all, at every layer.
+        let mixtures = parallel::try_map(&indices, usize::MAX, |&index| fresh.mixture(index))?;
+        for (own, (index, (features, labels))) in indices.into_iter().zip(mixtures).enumerate() {
             for chunk in 0..fresh.examples_each.min(self.shape.fresh - own * fresh.examples_each) {
                 let seed = self.seed.named("fresh").at(index).at(chunk as u64);
                 add(features.view(), &labels, (chunk * self.shape.frames) as u32, seed)?;

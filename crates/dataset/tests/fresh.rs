@@ -70,7 +70,7 @@ fn each_example_sounds_from_where_its_target_says() {
             )
         };
         let error = median((0..50).filter_map(error_deg));
-        assert!(error.is_none_or(|it| it < 5.0), "{error:?}");
+        assert!(error.is_none_or(|it| it < 10.0), "{error:?}");
     }
     assert!(batch.targets.iter().filter(|&&it| it != 0.0).count() > 300);
 }

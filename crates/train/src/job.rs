@@ -183,7 +183,7 @@ impl Job {
             optimiser: settings.optimiser,
             seed,
             device: device.clone(),
-            loaders: loaders_for(options.device, self.data.shape.fresh > 0),
+            loaders: loaders_for(options.device),
             checkpoint_every: options.checkpoint_every,
             folder: &folder,
             observer,
@@ -271,13 +271,8 @@ impl Job {
     }
 }
 
-/// The threads that make batches. One feeds many cores, but a GPU needs several, and so does rendering.
-fn loaders_for(device: DeviceName, renders: bool) -> NonZeroUsize {
-    let (threads_each, most) = match (matches!(device, DeviceName::Cpu | DeviceName::TchCpu), renders) {
-        (true, false) => (16, 8),
-        (true, true) => (3, 32),
-        (false, false) => (2, 8),
-        (false, true) => (1, 32),
-    };
-    NonZeroUsize::new((rayon::current_num_threads() / threads_each).min(most)).unwrap_or(NonZeroUsize::MIN)
+/// The threads that make batches. One feeds many cores, but a GPU needs several.
+fn loaders_for(device: DeviceName) -> NonZeroUsize {
+    let threads_each = if matches!(device, DeviceName::Cpu | DeviceName::TchCpu) { 16 } else { 2 };
+    NonZeroUsize::new((rayon::current_num_threads() / threads_each).min(8)).unwrap_or(NonZeroUsize::MIN)
 }
