@@ -112,17 +112,21 @@ def compare(seldgen: Seldgen, data: Path, out: Path) -> None:
     for rooms, fold, minutes in [(trained_in, 1, 60), (measured(data, UNSEEN_ROOMS), 4, 20)]:
         size = ["--fold", fold, "--mixtures", minutes]
         seldgen("synth", *rooms, *clips, *SCENES, *size, "--out", out / "office")
-    fresh = [*trained_in, *clips, *assignments(FRESH_SCENES)]
-    for recipe, inputs in {"cst-former-front": [], "best": fresh}.items():
-        shared = ["--data", out / "office", "--cache", out / "cache", "--set=schedule.steps=2000", *inputs]
+    rivals: dict[str, list[object]] = {
+        "cst-former-front": ["cst-former-front"],
+        "pytorch-start": ["cst-former-front", "--set=model.initialisation=pytorch"],
+        "best": ["best", *trained_in, *clips, *assignments(FRESH_SCENES)],
+    }
+    shared = ["--data", out / "office", "--cache", out / "cache", "--set=schedule.steps=2000"]
+    for name, words in rivals.items():
         runs = [
-            seldgen("train", recipe, *shared, "--seed", seed, "--out", out / f"{recipe}-{seed}")
+            seldgen("train", *words, *shared, "--seed", seed, "--out", out / f"{name}-{seed}")
             for seed in range(3)
         ]
         for metric in ("ER", "F", "LE", "LR", "SELD"):
             values = [run["test"]["macro"]["scores"][metric] for run in runs]
             row = {"mean": statistics.mean(values), "deviation": statistics.stdev(values), "seeds": values}
-            print(json.dumps({"recipe": recipe, "metric": metric, **row}), flush=True)
+            print(json.dumps({"row": name, "metric": metric, **row}), flush=True)
 
 
 def main() -> None:

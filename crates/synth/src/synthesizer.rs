@@ -69,10 +69,11 @@ impl Synthesizer {
         let targets = cast(targets, "events", settings.polyphony)?;
         let interferers = interferers.map(|selection| cast(selection, "interferers", 1)).transpose()?;
 
-        let rooms_where = |holds: fn(&Room) -> bool| {
+        let rooms_where = |holds: &dyn Fn(&Room) -> bool| {
             bank.rooms().iter().filter(|room| holds(room)).map(|room| &room.name).collect::<Vec<_>>()
         };
-        let sparse = rooms_where(|room| room.paths.is_empty());
+        let is_static_by_choice = |room: &Room| room.simulated.is_some() && settings.shoebox.paths == 0;
+        let sparse = rooms_where(&|room| room.paths.is_empty() && !is_static_by_choice(room));
         if settings.moving > 0.0 && !sparse.is_empty() {
             notices.push(format!(
                 "positions are too sparse to move between in {}: events there are static",
@@ -80,7 +81,7 @@ impl Synthesizer {
             ));
         }
         let unmeasured =
-            rooms_where(|room| room.usable.iter().any(|&index| room.positions[index].distance_m.is_none()));
+            rooms_where(&|room| room.usable.iter().any(|&index| room.positions[index].distance_m.is_none()));
         if !settings.no_distance && !unmeasured.is_empty() {
             notices.push(format!(
                 "labels have no distance column, since distances are missing in {}",
