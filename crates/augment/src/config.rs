@@ -1,7 +1,7 @@
 //! Which augmentations are applied, how often and how strongly.
 
-use seldgen_core::Result;
 use seldgen_core::span::Span;
+use seldgen_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 /// The tables of a pipeline's TOML, in the order in which they are applied. The defaults are the four
@@ -107,6 +107,15 @@ impl Config {
         let mut config = Self::default();
         config.probabilities().into_iter().for_each(|(_, probability)| *probability = 0.0);
         config
+    }
+
+    /// What a recipe means by `augment = "dst"` or `"none"`.
+    pub fn named(name: &str) -> Result<Self> {
+        match name.to_lowercase().as_str() {
+            "none" => Ok(Self::none()),
+            "dst" => Ok(Self::default()),
+            _ => Err(Error::Setting(format!("augment is \"{name}\", not \"dst\", \"none\" or a table"))),
+        }
     }
 
     /// Each table's name and probability.

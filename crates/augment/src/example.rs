@@ -46,6 +46,11 @@ impl<'a> Batch<'a> {
             .collect::<Result<_>>()
             .map(Self)
     }
+
+    /// Its examples.
+    pub fn examples(&mut self) -> &mut [Example<'a>] {
+        &mut self.0
+    }
 }
 
 impl<'a> Example<'a> {

@@ -57,6 +57,11 @@ impl<K: Hash + Eq + Clone, V: Weigh> Cache<K, V> {
         Ok(value)
     }
 
+    /// Lets go of every value.
+    pub fn clear(&self) {
+        *lock(&self.entries) = Entries { slots: LruCache::unbounded(), bytes: 0 };
+    }
+
     /// As [`Self::get_or_try`], for a value that can always be made.
     pub fn get_or(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
         let Ok(value) = self.get_or_try(key, || Ok::<_, std::convert::Infallible>(make()));

@@ -1,28 +1,38 @@
 //! Writing files so that they appear whole or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, NamedTempFile, TempDir};
+use tempfile::{Builder, NamedTempFile};
 
-use crate::{AtPath, Result};
+use crate::{AtPath, Result, files};
 
 /// A hidden folder in which files are written before they are renamed into place.
 ///
 /// It lies apart from the data because the official baselines open every file in a data folder. It is
-/// removed when dropped; one left by a killed process is removed by the next on the same host.
+/// removed when the last process that holds it drops it; one left by a killed process is removed by the next on the
+/// same host.
 pub struct Staging {
-    folder: TempDir,
-    _in_use: Option<File>,
+    folder: PathBuf,
+    in_use: Option<File>,
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        drop(self.in_use.take());
+        let folder = File::open(&self.folder);
+        if !folder.as_ref().is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock))) {
+            let _ = fs::remove_dir_all(&self.folder);
+        }
+    }
 }
 
 impl Staging {
     /// Makes a staging folder inside `parent`.
     pub fn new(parent: &Path) -> Result<Self> {
         fs::create_dir_all(parent).at(parent)?;
-        // Cluster file systems may lock per host only, so another host's folder is never taken for dead.
-        let prefix = format!(".partial-{}.", gethostname::gethostname().to_string_lossy());
+        let prefix = prefix();
         let _turn = lock_folder(parent);
         for entry in fs::read_dir(parent).at(parent)?.flatten() {
             let path = entry.path();
@@ -34,7 +44,19 @@ impl Staging {
             }
         }
         let folder = Builder::new().prefix(&prefix).tempdir_in(parent).at(parent)?;
-        Ok(Self { _in_use: lock_folder(folder.path()), folder })
+        Ok(Self { in_use: hold(folder.path()), folder: folder.keep() })
+    }
+
+    /// Holds the [`Self::folder`] of another process too; `None` if it is gone.
+    pub fn join(folder: &Path) -> Option<Self> {
+        let in_use =
+            hold(folder).filter(|_| folder.exists() && files::name(folder).starts_with(&prefix()))?;
+        Some(Self { folder: folder.to_owned(), in_use: Some(in_use) })
+    }
+
+    /// The folder. What is put there ends with it.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// Makes the file `target`, and its folder, from what `fill` writes.
@@ -46,7 +68,7 @@ impl Staging {
     pub fn try_write_with(&self, target: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
         let parent = target.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(parent).at(parent)?;
-        let mut staged = temporary_file(self.folder.path()).at(target)?;
+        let mut staged = temporary_file(&self.folder).at(target)?;
         fill(staged.as_file_mut())?;
         match staged.persist(target) {
             // The target's folder is a link to another disk.
@@ -66,6 +88,16 @@ impl Staging {
     pub fn write(&self, target: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         self.write_with(target, |file| file.write_all(content.as_ref()))
     }
+}
+
+/// Cluster file systems may lock per host only, so another host's folder is never taken for dead.
+fn prefix() -> String {
+    format!(".partial-{}.", gethostname::gethostname().to_string_lossy())
+}
+
+/// Marks a folder as in use, also in forked children, until the result is dropped.
+fn hold(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|handle| handle.lock_shared().is_ok())
 }
 
 /// Unlike the library's default, the file gets the permissions of any new file, so colleagues can read it.
@@ -101,8 +133,22 @@ mod tests {
     fn only_abandoned_folders_are_cleared() {
         let root = tempfile::tempdir().unwrap();
         let live = Staging::new(root.path()).unwrap();
-        let abandoned = Staging::new(root.path()).unwrap().folder.keep();
+        let abandoned = root.path().join(prefix() + "killed");
+        fs::create_dir(&abandoned).unwrap();
         let _next = Staging::new(root.path()).unwrap();
-        assert!(live.folder.path().exists() && !abandoned.exists());
+        assert!(live.folder.exists() && !abandoned.exists());
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn the_last_holder_removes_a_shared_folder() {
+        let root = tempfile::tempdir().unwrap();
+        let first = Staging::new(root.path()).unwrap();
+        let (second, folder) = (Staging::join(first.folder()).unwrap(), first.folder.clone());
+        drop(first);
+        assert!(folder.exists());
+        drop(second);
+        assert!(!folder.exists() && Staging::join(&folder).is_none());
+        assert!(Staging::join(root.path()).is_none() && root.path().exists());
     }
 }

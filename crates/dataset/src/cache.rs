@@ -39,6 +39,13 @@ impl Cached {
         stored.ok_or_else(|| seldgen_core::Error::input(&path, "is missing or damaged"))
     }
 
+    /// The same, for several recordings together.
+    pub fn total_moments<'a>(kind: Kind, all: impl IntoIterator<Item = &'a Self>) -> Result<Moments> {
+        let mut total = Moments::new(kind);
+        all.into_iter().try_for_each(|cached| cached.moments().map(|own| total.merge(&own)))?;
+        Ok(total)
+    }
+
     /// What lies at `path`, if it is whole.
     fn open(path: &Path, kind: Kind) -> Result<Self> {
         let cached = Self {

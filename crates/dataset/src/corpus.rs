@@ -73,8 +73,8 @@ struct Listed {
 }
 
 impl Corpus {
-    /// Reads the labels, and finds one array's audio. `classes` are those of the subsets that record none; without
-    /// them, such subsets have STARSS's.
+    /// Reads the labels, and finds one array's audio. `classes` are those of the subsets that record none, and
+    /// must agree with the others'; without them, such subsets have STARSS's.
     pub fn open(datasets: &[PathBuf], array: Array, classes: Option<&ClassSet>) -> Result<Self> {
         let (mut listed, mut notices, mut subsets) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (dataset, root) in datasets.iter().enumerate() {
@@ -101,7 +101,12 @@ impl Corpus {
                 ));
             }
         }
-        let classes = corpus::common_classes(listed.iter().map(|it| &it.label_file), classes)?;
+        let (given, classes) =
+            (classes, corpus::common_classes(listed.iter().map(|it| &it.label_file), classes)?);
+        if let Some(given) = given.filter(|given| !given.agrees_with(&classes)) {
+            let [ours, theirs] = [&classes, given].map(|it| names::list(it.names()));
+            return Err(Error::Mismatch(format!("the data records the classes {ours}, not {theirs}")));
+        }
         let recordings: Vec<_> = listed.into_par_iter().map(|listed| read(listed, &classes)).collect();
         let recordings = recordings.into_iter().collect::<Result<Vec<_>>>()?;
         refuse_repeats(&recordings)?;

@@ -80,6 +80,19 @@ pub struct OwnedBatch {
     pub targets: Array3<f32>,
 }
 
+/// The examples of one batch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Picks {
+    /// The batch's number, which decides its mix-up.
+    pub batch: u64,
+    /// The pass over the stored chunks, which decides their crops and augmentation.
+    pub pass: u64,
+    /// The indices of stored chunks.
+    pub chunks: Vec<u32>,
+    /// The numbers of fresh examples. They count through the examples of one mixture, and then of the next.
+    pub fresh: Vec<u64>,
+}
+
 /// Adds the example of a recording's features and labels that starts at a frame, augmented by a seed.
 type Add<'a> = dyn FnMut(ArrayView3<f32>, &[Label], u32, Seed) -> Result<()> + 'a;
 
@@ -149,7 +162,32 @@ impl Examples {
 
     /// The batch of a step, counted from 0 over all epochs. It depends on nothing that was asked for before.
     pub fn batch(&self, step: u64) -> Result<OwnedBatch> {
-        let (Shape { examples, frames, .. }, Layout { kind, targets }) = (self.shape, self.layout);
+        let (mut picks, count) = (Picks { batch: step, ..Picks::default() }, self.shape.stored());
+        if let Some(steps_per_pass) = self.chunks.len().checked_div(count) {
+            picks.pass = step / steps_per_pass as u64;
+            picks.chunks =
+                self.order_in(picks.pass)[(step % steps_per_pass as u64) as usize * count..][..count].into();
+        }
+        if let Some(fresh) = &self.fresh {
+            // Each step has mixtures of its own, so that what is left of the last is not carried to the next.
+            let first = step * self.shape.fresh.next_multiple_of(fresh.examples_each) as u64;
+            picks.fresh = (first..).take(self.shape.fresh).collect();
+        }
+        self.picked(&picks)
+    }
+
+    /// The number of stored chunks.
+    pub fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
+    /// A batch of any examples, for a trainer that has its own order.
+    ///
+    /// # Panics
+    /// If there is no chunk with one of the indices.
+    pub fn picked(&self, picks: &Picks) -> Result<OwnedBatch> {
+        let (frames, Layout { kind, targets }) = (self.shape.frames, self.layout);
+        let examples = picks.chunks.len() + picks.fresh.len();
         let (channels, times, bins) = kind.shape(frames);
         let mut batch = OwnedBatch {
             features: Array4::zeros((examples, channels, times, bins)),
@@ -157,7 +195,7 @@ impl Examples {
         };
         let mut places = batch.features.outer_iter_mut().zip(batch.targets.outer_iter_mut());
         let mut add = |all: ArrayView3<f32>, labels: &[Label], start: u32, seed: Seed| {
-            let (mut features, mut target) = places.next().expect("the shape has room for both kinds");
+            let (mut features, mut target) = places.next().expect("there is room for both kinds");
             copy_frames(all, kind.frames_per_label() * start as usize, features.view_mut());
             let own = labels[labels.partition_point(|label| label.frame < start)..]
                 .iter()
@@ -167,25 +205,22 @@ impl Examples {
             self.pipeline.apply_to_example(&mut Example::new(self.layout, features, target)?, seed);
             Ok(())
         };
-        self.add_stored(step, &mut add)?;
-        self.add_fresh(step, &mut add)?;
+        self.add_stored(picks.pass, &picks.chunks, &mut add)?;
+        self.add_fresh(&picks.fresh, &mut add)?;
         let mut borrowed = Batch::new(self.layout, batch.features.view_mut(), batch.targets.view_mut())?;
-        self.pipeline.apply_mixup(&mut borrowed, self.seed.named("batches").at(step));
+        self.pipeline.apply_mixup(&mut borrowed, self.seed.named("batches").at(picks.batch));
         Ok(batch)
     }
 
-    fn add_stored(&self, step: u64, add: &mut Add) -> Result<()> {
-        let (count, frames) = (self.shape.stored(), self.shape.frames);
-        let Some(steps_per_pass) = self.chunks.len().checked_div(count) else { return Ok(()) };
-        let (pass, first) = (step / steps_per_pass as u64, (step % steps_per_pass as u64) as usize * count);
-        for &chunk in &self.order_in(pass)[first..first + count] {
+    fn add_stored(&self, pass: u64, chunks: &[u32], add: &mut Add) -> Result<()> {
+        for &chunk in chunks {
             let ((source, start), seed) =
                 (self.chunks[chunk as usize], self.seed.named("examples").at(pass).at(chunk.into()));
             let Source { features, labels } = &self.sources[source as usize];
             let start = match self.shape.crops {
                 Crops::Fixed => start,
                 Crops::Random => {
-                    seed.named("crop").random().random_range(0..=(features.frames - frames) as u32)
+                    seed.named("crop").random().random_range(0..=(features.frames - self.shape.frames) as u32)
                 }
             };
             features.with_features(|all| add(all, labels, start, seed))??;
@@ -193,17 +228,17 @@ impl Examples {
         Ok(())
     }
 
-    /// Each step has mixtures of its own, so that what is left of the last is not carried to the next.
-    fn add_fresh(&self, step: u64, add: &mut Add) -> Result<()> {
+    fn add_fresh(&self, numbers: &[u64], add: &mut Add) -> Result<()> {
         let Some(fresh) = &self.fresh else { return Ok(()) };
-        let count = self.shape.fresh.div_ceil(fresh.examples_each) as u64;
-        let indices = Vec::from_iter(step * count..(step + 1) * count);
+        let each = fresh.examples_each as u64;
+        let neighbours = Vec::from_iter(numbers.chunk_by(|a, b| a / each == b / each));
         // On the network's threads: one more busy thread would hold up one of them, and so all, at every layer.
-        let mixtures = parallel::try_map(&indices, usize::MAX, |&index| fresh.mixture(index))?;
-        for (own, (index, (features, labels))) in indices.into_iter().zip(mixtures).enumerate() {
-            for chunk in 0..fresh.examples_each.min(self.shape.fresh - own * fresh.examples_each) {
-                let seed = self.seed.named("fresh").at(index).at(chunk as u64);
-                add(features.view(), &labels, (chunk * self.shape.frames) as u32, seed)?;
+        let mixtures = parallel::try_map(&neighbours, usize::MAX, |own| fresh.mixture(own[0] / each))?;
+        for (own, (features, labels)) in neighbours.into_iter().zip(mixtures) {
+            for (index, chunk) in own.iter().map(|number| (number / each, number % each)) {
+                let seed = self.seed.named("fresh").at(index).at(chunk);
+                let start = fresh.lead_frames + chunk as usize * self.shape.frames;
+                add(features.view(), &labels, start as u32, seed)?;
             }
         }
         Ok(())

@@ -7,14 +7,14 @@ use ndarray::Array3;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
-use seldgen_core::channels::Quad;
+use seldgen_core::audio::apart;
 use seldgen_core::classes::Choice;
 use seldgen_core::labels::Label;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::seed::Seed;
 use seldgen_core::span::Span;
-use seldgen_core::{Error, FRAMES_PER_SECOND, Result, names, simd};
-use seldgen_features::{Extractor, Moments, extract};
+use seldgen_core::{Error, FRAMES_PER_SECOND, Result, names};
+use seldgen_features::{Extractor, Moments, Targets, extract};
 use seldgen_rirs::simulated_room_name;
 use seldgen_synth::{Plan, Settings, Synthesizer};
 use serde::{Deserialize, Serialize};
@@ -123,6 +123,8 @@ pub struct Fresh {
     simulated_share: f64,
     /// The whole examples in a mixture.
     pub(crate) examples_each: usize,
+    /// The frames that are left over come first, so that sounds and reverberation run into the first example.
+    pub(crate) lead_frames: usize,
     /// What the user should know.
     pub notices: Vec<String>,
 }
@@ -167,6 +169,7 @@ impl Fresh {
             simulated_share,
             extractor: run.extractor,
             examples_each: frames / run.example_frames,
+            lead_frames: frames % run.example_frames,
             notices,
         })
     }
@@ -190,6 +193,11 @@ impl Fresh {
         let rooms = &self.rooms[usize::from(random.random_bool(self.simulated_share))];
         self.synthesizer
             .plan_in(*rooms.choose(&mut random).expect("a kind without rooms has no share"), number)
+    }
+
+    /// Refuses targets that cannot hold its labels, so that this is found before the first step.
+    pub fn require_encodable(&self, targets: Targets) -> Result<()> {
+        targets.encode(&self.synthesizer.labels(&self.plan(0)?), 0).map(drop)
     }
 
     /// The features of the mixture with this index, and its labels by frame.
@@ -218,20 +226,4 @@ impl Fresh {
             .for_each(|own| total.merge(own));
         Ok(total)
     }
-}
-
-/// Each channel by itself. A block at a time, so that the mixture comes from memory only once.
-fn apart(quads: &[Quad]) -> [Vec<f32>; 4] {
-    let mut channels = [(); 4].map(|()| Vec::with_capacity(quads.len()));
-    simd::widest(
-        #[inline(always)]
-        || {
-            for block in quads.chunks(512) {
-                for (index, channel) in channels.iter_mut().enumerate() {
-                    channel.extend(block.iter().map(|quad| quad[index]));
-                }
-            }
-        },
-    );
-    channels
 }

@@ -16,7 +16,7 @@ mod protocol;
 
 pub use cache::{Cached, FeatureCache};
 pub use corpus::{Corpus, Recording};
-pub use examples::{Crops, Examples, OwnedBatch, Shape, padded_chunk};
+pub use examples::{Crops, Examples, OwnedBatch, Picks, Shape, padded_chunk};
 pub use fresh::{Fresh, FreshRun, FreshSettings};
 pub use prefetch::Prefetch;
 pub use protocol::{Protocol, Role};

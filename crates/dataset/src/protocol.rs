@@ -16,7 +16,7 @@ const REAL_TRAINING_FOLD: u32 = 3;
 const MIN_ROOMS: usize = 5;
 
 /// What a recording is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// Trained on.

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use ndarray::{ArrayView1, ArrayView2};
-use seldgen_core::labels::{self, Label};
+use seldgen_core::labels::{self, Label, Rows};
 
 use crate::targets::{Form, TRACKS, Targets};
 
@@ -29,6 +29,29 @@ impl From<Detection> for Label {
     fn from(Detection { frame, class, xyz, distance_m }: Detection) -> Self {
         let (azimuth_deg, elevation_deg) = labels::angles_deg(xyz.map(f64::from));
         Self { frame, class, source: 0, azimuth_deg, elevation_deg, distance_m: distance_m.map(f64::from) }
+    }
+}
+
+impl Detection {
+    const COLUMNS: usize = 7;
+
+    /// The numbers of [`detections_to_csv`].
+    pub fn to_rows(detections: &[Self]) -> Rows {
+        let row = |&Self { frame, class, xyz: [x, y, z], distance_m }: &Self| {
+            [frame.into(), class.into(), 0.0, x.into(), y.into(), z.into(), distance_m.unwrap_or(0.0).into()]
+        };
+        Rows { values: detections.iter().flat_map(row).collect(), width: Self::COLUMNS }
+    }
+
+    /// The other way round; `None` for rows of another form.
+    pub fn from_rows(Rows { values, width }: &Rows) -> Option<Vec<Self>> {
+        let detection = |&[frame, class, _, x, y, z, distance_m]: &[f64; Self::COLUMNS]| Self {
+            frame: frame as u32,
+            class: class as u32,
+            xyz: [x as f32, y as f32, z as f32],
+            distance_m: Some(distance_m as f32),
+        };
+        (*width == Self::COLUMNS).then(|| values.as_chunks().0.iter().map(detection).collect())
     }
 }
 

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use ndarray_npy::WriteNpyExt;
 use seldgen_core::corpus::{self, ByStem};
 use seldgen_core::staging::Staging;
-use seldgen_core::{Error, Result, parallel};
+use seldgen_core::{Result, parallel};
 
-use crate::extract::extract;
 use crate::kind::Extractor;
-use crate::recording::read_audio;
+use crate::recording::extract_file;
 
 /// Recordings to turn into features.
 pub struct Extraction {
@@ -32,11 +31,7 @@ impl Extraction {
     pub fn run(&self, out: &Path, on_file: impl Fn() + Sync) -> Result<usize> {
         let staging = Staging::new(out)?;
         let by_file = parallel::try_map(&Vec::from_iter(&self.recordings), usize::MAX, |(stem, path)| {
-            let channels = read_audio(path, self.extractor.kind.array())?;
-            if channels[0].len() < self.extractor.kind.hop_samples() {
-                return Err(Error::input(path, "is shorter than one frame"));
-            }
-            let features = extract(self.extractor, channels.each_ref().map(Vec::as_slice));
+            let features = extract_file(self.extractor, path)?;
             staging.write_with(&out.join(format!("{stem}.npy")), |file| {
                 features.write_npy(file).map_err(std::io::Error::other)
             })?;

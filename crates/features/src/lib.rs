@@ -21,7 +21,7 @@ pub use extract::extract;
 pub use files::Extraction;
 pub use kind::{CAPSULE_PAIRS, Extractor, Kind, Padding, salsa};
 pub use mel::{einv2_band_at, filterbank};
-pub use recording::{duration_s, read_audio};
+pub use recording::{duration_s, extract_file, extract_samples, read_audio};
 pub use standardise::{Moments, Standardiser};
 pub use stream::for_each_block;
 pub use targets::{Form, TRACKS, Targets};

@@ -9,11 +9,13 @@ const MAX_ANGLE_DEG: f64 = 20.0;
 const MAX_RELATIVE_DISTANCE_ERROR: f64 = 1.0;
 
 /// A way of scoring.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 pub enum Rule {
     /// DCASE 2022 and 2023: segments of a second.
+    #[serde(rename = "2023")]
     Dcase2023,
     /// DCASE 2024: single frames, with distance. A label without one counts as 0 m away.
+    #[serde(rename = "2024")]
     Dcase2024,
 }
 

@@ -11,6 +11,7 @@ use seldgen_core::layout::SubsetPaths;
 use seldgen_core::{Error, Result, names};
 
 use crate::counts::{Counts, Rule};
+use crate::labels::Labels;
 use crate::outcome::Outcome;
 
 /// More sources of one class in one frame than any system gives. Matching them takes cubic time.
@@ -20,7 +21,8 @@ const MAX_ROWS_PER_FRAME_AND_CLASS: usize = 100;
 const MAX_STRAY_ROWS: usize = 10;
 
 /// What to do about a reference without a prediction, in a fold that other predictions are of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Missing {
     /// Refuse to score.
     Error,
@@ -44,6 +46,7 @@ pub struct Options {
 }
 
 struct Pair<'a> {
+    stem: &'a str,
     reference: &'a Path,
     prediction: Option<&'a Path>,
     is_generated: bool,
@@ -51,27 +54,35 @@ struct Pair<'a> {
 
 /// Scores each prediction against the reference of the same name.
 pub fn score_folders(references: &Path, predictions: &Path, options: &Options) -> Result<Outcome> {
-    let (reference_files, prediction_files) =
-        (corpus::label_files(references)?, corpus::label_files(predictions)?);
+    score(&Labels::Folder(references.into()), &Labels::Folder(predictions.into()), options)
+}
+
+/// The same, where either may be in memory.
+pub fn score(references: &Labels, predictions: &Labels, options: &Options) -> Result<Outcome> {
+    let (reference_files, prediction_files) = (references.list("ref")?, predictions.list("pred")?);
     if let Some((_, path)) = prediction_files.iter().find(|(stem, _)| !reference_files.contains_key(*stem)) {
         return Err(Error::input(
             path,
-            format!("has no reference of the same name in {}", references.display()),
+            format!("has no reference of the same name in {}", references.name("ref")),
         ));
     }
     let mut notices = Vec::new();
-    let (pairs, subsets) = pair_up(&reference_files, &prediction_files, options.missing, &mut notices)?;
+    let (pairs, subsets) =
+        pair_up(references, &reference_files, &prediction_files, options.missing, &mut notices)?;
     let classes = class_list(&subsets, options.classes.as_ref())?;
 
-    let read =
-        |pair: &Pair| pair.prediction.map(|path| LabelFile::read(path, options.columns.as_ref(), &classes));
+    let read = |pair: &Pair| {
+        pair.prediction.map(|path| predictions.read(pair.stem, path, options.columns.as_ref(), &classes))
+    };
     let mut parsed =
         pairs.par_iter().filter_map(read).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
     LabelFile::settle(&mut parsed)?;
     let mut parsed = parsed.into_iter();
     let work: Vec<_> = pairs.iter().map(|pair| (pair, pair.prediction.and_then(|_| parsed.next()))).collect();
-    let counted: Vec<_> =
-        work.into_par_iter().map(|(pair, file)| count(pair, file, options.rule, &classes)).collect();
+    let counted: Vec<_> = work
+        .into_par_iter()
+        .map(|(pair, file)| count(references, pair, file, options.rule, &classes))
+        .collect();
 
     let (mut recordings, mut remarks) = (Vec::new(), BTreeMap::<&str, usize>::new());
     for (pair, outcome) in pairs.iter().zip(counted) {
@@ -89,6 +100,7 @@ pub fn score_folders(references: &Path, predictions: &Path, options: &Options) -
 
 /// The recordings to score, and the subsets that they lie in.
 fn pair_up<'a>(
+    source: &Labels,
     references: &'a ByStem,
     predictions: &'a ByStem,
     missing: Missing,
@@ -98,11 +110,12 @@ fn pair_up<'a>(
     let mut all = Vec::new();
     for (stem, reference) in references {
         let (_, is_generated) = *subsets.entry(reference.parent()).or_insert_with(|| {
-            let subset = corpus::subset_of(reference);
+            let subset = source.subset_of(reference);
             let is_generated = subset.as_ref().is_some_and(SubsetPaths::is_generated);
             (subset, is_generated)
         });
-        let pair = Pair { reference, prediction: predictions.get(stem).map(PathBuf::as_path), is_generated };
+        let pair =
+            Pair { stem, reference, prediction: predictions.get(stem).map(PathBuf::as_path), is_generated };
         all.push(((corpus::fold_of(stem), is_generated), stem, pair));
     }
     let scored: BTreeSet<_> =
@@ -152,12 +165,13 @@ fn class_list(subsets: &[SubsetPaths], given: Option<&ClassSet>) -> Result<Class
 
 /// One recording's counts, and what is odd about it.
 fn count(
+    references: &Labels,
     pair: &Pair,
     prediction: Option<LabelFile>,
     rule: Rule,
     classes: &ClassSet,
 ) -> Result<(Counts, Vec<&'static str>)> {
-    let reference = LabelFile::read(pair.reference, None, classes)?.into_labels()?;
+    let reference = references.read(pair.stem, pair.reference, None, classes)?.into_labels()?;
     let predicted = prediction.map(LabelFile::into_labels).transpose()?.unwrap_or_default();
     let class_count = classes.classes().len();
     classes.require_listed(&reference, pair.reference)?;

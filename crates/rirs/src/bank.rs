@@ -2,13 +2,15 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use seldgen_core::cache::{Cache, Weigh};
 use seldgen_core::channels::{Array, Convention, Quad};
 use seldgen_core::seed::Seed;
+use seldgen_core::staging::Staging;
 use seldgen_core::statistics::median;
 use seldgen_core::{Result, names};
 
@@ -25,6 +27,8 @@ use crate::store::{BlockKey, Scrutiny, Source};
 const CACHE_BYTES_PER_ARRAY: usize = 760 << 20;
 /// Simulated responses are quickly made again.
 const SIMULATED_CACHE_BYTES_PER_ARRAY: usize = 128 << 20;
+/// Up to here, each of many processes can afford its own copy of the measured responses.
+const SMALL_BANK_BYTES: usize = 128 << 20;
 /// How many responses are measured, at least, in a source that is too large to check whole.
 const SAMPLE_RESPONSES: usize = 200;
 
@@ -62,11 +66,15 @@ impl Weigh for Block {
 }
 
 /// Blocks of responses, by room, format and index of the block.
-struct Blocks(Cache<BlockKey, Block>);
+struct Blocks {
+    cache: Cache<BlockKey, Block>,
+    /// The size of all the surveyed sources, going by the responses that stood for them.
+    surveyed_bytes: AtomicUsize,
+}
 
 impl Blocks {
     fn get(&self, room: usize, source: &Source, block: usize) -> Result<Arc<Block>> {
-        self.0.get_or_try((room, source.convention.array(), block), || source.read(block).map(Block))
+        self.cache.get_or_try((room, source.convention.array(), block), || source.read(block).map(Block))
     }
 
     /// The direct sound and energy of the responses that stand for a source.
@@ -77,11 +85,13 @@ impl Blocks {
         };
         let measure = |block: usize| {
             let responses = self.get(room, source, block)?;
+            self.surveyed_bytes
+                .fetch_add(stride.min(source.blocks.len() - block) * responses.bytes(), Ordering::Relaxed);
             let measure = |(response, position): (&Arc<Response>, usize)| {
                 let witness = Witness {
                     position,
                     stated: source.positions[position].direction,
-                    direct: response.direct.clone(),
+                    direct: response.direct,
                 };
                 (witness, source.convention.array().omni_energy(&response.samples))
             };
@@ -112,7 +122,8 @@ impl Bank {
         let all_simulated = found.iter().all(|room| matches!(room.kind, Kind::Shoebox(_)));
         let bytes_per_array =
             if all_simulated { SIMULATED_CACHE_BYTES_PER_ARRAY } else { CACHE_BYTES_PER_ARRAY };
-        let blocks = Blocks(Cache::new(bytes_per_array * request.arrays.len()));
+        let blocks =
+            Blocks { cache: Cache::new(bytes_per_array * request.arrays.len()), surveyed_bytes: 0.into() };
         let opened: Vec<_> = found
             .par_iter()
             .enumerate()
@@ -134,12 +145,16 @@ impl Bank {
         Ok(bank)
     }
 
-    /// From now on, keeps the measured responses that are asked for in a nameless file in `folder`. That is for work
-    /// that jumps between more rooms than fit into memory.
-    pub fn spill_into(&self, folder: &Path) -> Result<()> {
-        let spill = Spill::new(folder)?;
-        self.spill.get_or_init(|| spill);
-        Ok(())
+    /// From now on, keeps the measured responses that are asked for in a folder, which other processes may share.
+    /// That is for work that jumps between more rooms than fit into memory.
+    pub fn spill_into(&self, staging: Staging) {
+        self.spill.get_or_init(|| Spill::new(staging, self.fingerprint()));
+        self.blocks.cache.clear();
+    }
+
+    /// Whether several processes had better [share](Self::spill_into) its measured responses than each hold them.
+    pub fn is_large(&self) -> bool {
+        self.blocks.surveyed_bytes.load(Ordering::Relaxed) > SMALL_BANK_BYTES
     }
 
     /// The rooms, sorted by name. Other methods take an index into them.

@@ -3,7 +3,7 @@
 use std::f32::consts::PI;
 use std::sync::LazyLock;
 
-use rustfft::num_complex::Complex32;
+use num_complex::Complex32;
 use seldgen_core::channels::{Convention, Quad};
 use seldgen_core::direction::Direction;
 use seldgen_core::{RATE_HZ, simd};
@@ -33,7 +33,8 @@ pub(crate) fn arrival(samples: &[Quad]) -> usize {
 }
 
 /// The spectrum of the direct sound, in the channels as they are stored.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
 pub(crate) struct DirectSound([[Complex32; 4]; BINS]);
 
 impl DirectSound {

@@ -57,21 +57,24 @@ fn every_position_and_response_is_as_in_the_truth_table() {
 }
 
 #[test]
-fn a_bank_that_spills_gives_the_same_responses_in_any_order_and_leaves_no_file() {
+fn banks_that_spill_into_one_folder_give_the_same_responses_in_any_order_and_leave_no_file() {
     let sources = vec![PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/tau-layout")];
     let request = Request { sources, arrays: vec![Array::Foa, Array::Mic], ..Request::default() };
-    let ([held, spilled], folder) =
-        ([0, 1].map(|_| Bank::open(&request).unwrap()), tempfile::tempdir().unwrap());
-    spilled.spill_into(folder.path()).unwrap();
+    let ([held, spilled @ ..], folder) =
+        ([0, 1, 2].map(|_| Bank::open(&request).unwrap()), tempfile::tempdir().unwrap());
+    let staging = seldgen_core::staging::Staging::new(folder.path()).unwrap();
+    spilled[1].spill_into(seldgen_core::staging::Staging::join(staging.folder()).unwrap());
+    spilled[0].spill_into(staging);
     let ask = |turn: usize| {
         let (room, array) = (turn % 2, request.arrays[turn / 2 % 2]);
         let position = turn / 4 * 37 % held.rooms()[room].positions.len();
-        let [ours, expected] =
-            [&spilled, &held].map(|bank| bank.responses(room, array, &[position]).unwrap().remove(0));
+        let [ours, expected] = [&spilled[turn % 3 / 2], &held]
+            .map(|bank| bank.responses(room, array, &[position]).unwrap().remove(0));
         assert!(ours.samples == expected.samples, "{turn}");
     };
     std::thread::scope(|scope| {
         (0..4).for_each(|thread| drop(scope.spawn(move || (100 * thread..1000).for_each(ask))))
     });
+    drop(spilled);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

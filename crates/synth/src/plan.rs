@@ -145,17 +145,18 @@ impl Event {
 impl Plan {
     /// Reads a saved plan.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::from_json(&files::read_text(path)?, path)
+    }
+
+    /// The plan in a text, which errors call `path`.
+    pub fn from_json(text: &str, path: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             format_version: u32,
         }
-        let text = files::read_text(path)?;
         let invalid = |error| Error::input(path, format!("is not a scene plan: {error}"));
-        check_format_version(
-            path,
-            serde_json::from_str::<Versioned>(&text).map_err(invalid)?.format_version,
-        )?;
-        serde_json::from_str(&text).map_err(invalid)
+        check_format_version(path, serde_json::from_str::<Versioned>(text).map_err(invalid)?.format_version)?;
+        serde_json::from_str(text).map_err(invalid)
     }
 
     /// The plan as it is saved.

@@ -75,10 +75,6 @@ impl Data {
         let (mut classes, mut recordings, mut notices) = (given, Vec::new(), Vec::new());
         if !datasets.is_empty() || settings.fresh.is_none() {
             let corpus = Corpus::open(datasets, settings.features.array(), classes.as_ref())?;
-            if let Some(given) = classes.filter(|given| !given.agrees_with(&corpus.classes)) {
-                let [ours, theirs] = [&corpus.classes, &given].map(|it| names::list(it.names()));
-                return Err(Error::Mismatch(format!("the data records the classes {ours}, not {theirs}")));
-            }
             (classes, recordings, notices) = (Some(corpus.classes), corpus.recordings, corpus.notices);
         }
         let recordings = with_roles(recordings, settings.protocol, &mut notices)?;
@@ -94,9 +90,7 @@ impl Data {
 
         let targets = Targets { form: settings.output, classes: classes.classes().len() };
         recordings.iter().try_for_each(|(recording, _)| recording.require_encodable(targets))?;
-        fresh
-            .iter()
-            .try_for_each(|it| targets.encode(&it.synthesizer().labels(&it.plan(0)?), 0).map(drop))?;
+        fresh.iter().try_for_each(|it| it.require_encodable(targets))?;
         let start = settings
             .start_from
             .as_ref()

@@ -7,8 +7,9 @@ use std::time::Duration;
 use seldgen_augment::{Layout, Pipeline};
 use seldgen_core::Result;
 use seldgen_core::seed::Seed;
+use seldgen_core::staging::Staging;
 use seldgen_dataset::{Cached, Examples, FeatureCache, Recording, Role};
-use seldgen_features::{Moments, Standardiser};
+use seldgen_features::Standardiser;
 use seldgen_kernels::Kernels;
 use seldgen_metrics::Outcome as Scores;
 use seldgen_models::{DeviceName, Model, Network};
@@ -122,7 +123,9 @@ impl Job {
         let found = find_checkpoint(&options.out, &self.identity, self.network.lengths())?;
         let resumed_from_step = found.as_ref().map(|it| it.progress.step);
 
-        self.data.fresh.iter().try_for_each(|it| it.synthesizer().bank().spill_into(&options.out))?;
+        if let Some(fresh) = &self.data.fresh {
+            fresh.synthesizer().bank().spill_into(Staging::new(&options.out)?);
+        }
         let cached = self.fill_cache(observer)?;
         let overview = self.data.overview(settings, &Vec::from_iter(cached.iter().map(|it| it.frames)))?;
         let having = |wanted: Role| {
@@ -237,13 +240,11 @@ impl Job {
             return Ok(model.standardiser.clone());
         }
         let has_stored = self.data.recordings.iter().any(|(_, role)| *role == Role::Train);
-        let fresh = self.data.fresh.as_ref().filter(|_| !has_stored);
-        let mut moments =
-            fresh.map_or_else(|| Ok(Moments::new(self.settings().features)), |it| it.moments())?;
-        for ((_, role), cached) in self.data.recordings.iter().zip(cached) {
-            if self.settings().protocol.is_in_statistics(*role) {
-                moments.merge(&cached.moments()?);
-            }
+        let all = self.data.recordings.iter().zip(cached);
+        let counted = all.filter(|((_, role), _)| self.settings().protocol.is_in_statistics(*role));
+        let mut moments = Cached::total_moments(self.settings().features, counted.map(|(_, cached)| cached))?;
+        if let Some(fresh) = self.data.fresh.as_ref().filter(|_| !has_stored) {
+            moments.merge(&fresh.moments()?);
         }
         Ok(moments.standardiser())
     }

@@ -147,16 +147,7 @@ impl Settings {
             layer.0["protocol"] = Table::from_iter([("kind".into(), kind.to_lowercase().into())]).into();
         }
         if let Some(Value::String(name)) = layer.0.get("augment") {
-            let config = match name.to_lowercase().as_str() {
-                "none" => Config::none(),
-                "dst" => Config::default(),
-                _ => {
-                    return Err(Error::Setting(format!(
-                        "augment is \"{name}\", not \"dst\", \"none\" or a table"
-                    )));
-                }
-            };
-            layer.0["augment"] = Recipe::from_fields(&config)?.0.into();
+            layer.0["augment"] = Recipe::from_fields(&Config::named(name)?)?.0.into();
         }
         if Schedule::is_length_in(&layer) {
             merged = Recipe::from_fields(&self.without_length())?;

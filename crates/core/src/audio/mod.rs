@@ -17,6 +17,22 @@ pub fn interleave([a, b, c, d]: [&[f32]; 4]) -> impl Iterator<Item = crate::chan
     a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d])
 }
 
+/// Each channel by itself. A block at a time, so that the sound comes from memory only once.
+pub fn apart(quads: &[crate::channels::Quad]) -> [Vec<f32>; 4] {
+    let mut channels = [(); 4].map(|()| Vec::with_capacity(quads.len()));
+    crate::simd::widest(
+        #[inline(always)]
+        || {
+            for block in quads.chunks(512) {
+                for (index, channel) in channels.iter_mut().enumerate() {
+                    channel.extend(block.iter().map(|quad| quad[index]));
+                }
+            }
+        },
+    );
+    channels
+}
+
 /// Adds samples to the end of a signal, without copying them if it is empty.
 pub fn append(signal: &mut Vec<f32>, samples: Vec<f32>) {
     if signal.is_empty() { *signal = samples } else { signal.extend(samples) }

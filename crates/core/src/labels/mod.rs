@@ -41,43 +41,65 @@ impl Label {
     pub fn direction(&self) -> Direction {
         Direction::from_degrees(self.azimuth_deg, self.elevation_deg)
     }
+}
 
-    fn distance_cm(&self) -> Option<i64> {
-        self.distance_m.map(|metres| (100.0 * metres).round() as i64)
+/// The numbers of a label file, held in memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rows {
+    /// Row after row.
+    pub values: Vec<f64>,
+    /// The columns.
+    pub width: usize,
+}
+
+impl Rows {
+    fn to_csv(&self) -> String {
+        let mut csv = String::new();
+        for (value, column) in self.values.iter().zip((1..=self.width).cycle()) {
+            write!(csv, "{}", value.round() as i64).expect("a String takes any text");
+            csv.push(if column == self.width { '\n' } else { ',' });
+        }
+        csv
     }
 }
 
-/// Rows of frame, class, source, azimuth, elevation and, where known, distance in cm: whole numbers, no header.
+fn have_distances(labels: &[Label]) -> bool {
+    labels.iter().all(|label| label.distance_m.is_some())
+}
+
+/// Rows of frame, class, source, azimuth, elevation and, if all labels have one, distance in cm.
+pub fn to_rows(labels: &[Label]) -> Rows {
+    let width = if have_distances(labels) { 6 } else { 5 };
+    let row = |it: &Label| {
+        // To a micrometre, so that whole centimetres stay whole.
+        let distance_cm = (it.distance_m.unwrap_or(0.0) * 1e6).round() / 1e4;
+        [it.frame.into(), it.class.into(), it.source.into(), it.azimuth_deg, it.elevation_deg, distance_cm]
+    };
+    Rows { values: labels.iter().flat_map(|label| row(label).into_iter().take(width)).collect(), width }
+}
+
+/// [`to_rows`] as a file: whole numbers, no header.
 pub fn to_csv(labels: &[Label]) -> String {
-    let mut csv = String::new();
-    for label @ Label { frame, class, source, .. } in labels {
-        let (azimuth, elevation) = (label.azimuth_deg.round() as i64, label.elevation_deg.round() as i64);
-        let written = match label.distance_cm() {
-            Some(distance) => writeln!(csv, "{frame},{class},{source},{azimuth},{elevation},{distance}"),
-            None => writeln!(csv, "{frame},{class},{source},{azimuth},{elevation}"),
-        };
-        written.expect("a String takes any text");
-    }
-    csv
+    to_rows(labels).to_csv()
 }
 
-/// The form of DCASE 2025's stereo task: a header, then frame, class, source, azimuth, distance in cm, and whether
-/// the source is on screen, which without a screen it never is. Two cardioids cannot tell front from back, so the
-/// back is folded onto the front. Without distances, the last two columns are left out.
+/// The form of DCASE 2025's stereo task: frame, class, source, azimuth, distance in cm, and whether the source is on
+/// screen, which without a screen it never is. Two cardioids cannot tell front from back, so the back is folded onto
+/// the front. Without distances, the last two columns are left out.
+pub fn to_stereo_rows(labels: &[Label]) -> Rows {
+    let (usual, width) = (to_rows(labels), if have_distances(labels) { 6 } else { 4 });
+    let row = |row: &[f64]| {
+        let azimuth = row[3].round();
+        let folded = if azimuth.abs() > 90.0 { 180f64.copysign(azimuth) - azimuth } else { azimuth };
+        [row[0], row[1], row[2], folded, row[usual.width - 1], 0.0].into_iter().take(width)
+    };
+    Rows { values: usual.values.chunks(usual.width).flat_map(row).collect(), width }
+}
+
+/// [`to_stereo_rows`] as a file, with a header.
 pub fn to_stereo_csv(labels: &[Label]) -> String {
-    let has_distances = labels.iter().all(|label| label.distance_m.is_some());
-    let mut csv =
-        format!("frame,class,source,azimuth{}\n", if has_distances { ",distance,onscreen" } else { "" });
-    for label @ Label { frame, class, source, .. } in labels {
-        let azimuth = label.azimuth_deg.round() as i64;
-        let folded = if azimuth.abs() > 90 { 180 * azimuth.signum() - azimuth } else { azimuth };
-        let rest = label
-            .distance_cm()
-            .filter(|_| has_distances)
-            .map_or(String::new(), |distance| format!(",{distance},0"));
-        writeln!(csv, "{frame},{class},{source},{folded}{rest}").expect("a String takes any text");
-    }
-    csv
+    let rest = if have_distances(labels) { ",distance,onscreen" } else { "" };
+    format!("frame,class,source,azimuth{rest}\n{}", to_stereo_rows(labels).to_csv())
 }
 
 #[cfg(test)]

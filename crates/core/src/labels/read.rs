@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::{Columns, Label};
+use super::{Columns, Label, Rows};
 use crate::classes::ClassSet;
 use crate::table::{self, Table};
 use crate::{Error, FRAMES_PER_SECOND, Result, files, names};
@@ -21,6 +21,26 @@ enum Content {
     Rows { lines: Vec<u64>, values: Vec<f64>, forms: Vec<Columns> },
 }
 
+impl Content {
+    fn of_numbers(
+        path: &Path,
+        lines: Vec<u64>,
+        values: Vec<f64>,
+        width: usize,
+        stated: Option<Columns>,
+    ) -> Result<Self> {
+        let forms = stated.map_or_else(|| Columns::fitting(&values, width), |columns| vec![columns]);
+        if forms.is_empty() {
+            return Err(Error::at_line(
+                path,
+                lines[0],
+                format!("has {}, but DCASE's forms have 4 to 7", names::count(width, "column")),
+            ));
+        }
+        Ok(Self::Rows { lines, values, forms })
+    }
+}
+
 impl LabelFile {
     /// Parses a file. `columns` overrule its header and values. `classes` are needed for the form of 2019, which
     /// has names.
@@ -34,6 +54,24 @@ impl LabelFile {
             rows(path, &text, columns)?
         };
         Ok(Self { path: path.to_owned(), content })
+    }
+
+    /// As [`Self::read`], for numbers in memory. Errors call them `name`, and count their rows from 1.
+    pub fn of_rows(name: &Path, Rows { values, width }: &Rows, columns: Option<&Columns>) -> Result<Self> {
+        let content = if values.is_empty() {
+            Content::Labels(Vec::new())
+        } else if let Some(at) = values.iter().position(|value| !value.is_finite()) {
+            return Err(not_a_number(name, (at / width + 1) as u64, at % width, values[at]));
+        } else if let Some(columns) = columns.filter(|columns| columns.width() != *width) {
+            return Err(Error::input(
+                name,
+                format!("has {}, not {}", names::count(*width, "column"), columns.width()),
+            ));
+        } else {
+            let lines = (1..=(values.len() / width) as u64).collect();
+            Content::of_numbers(name, lines, values.clone(), *width, columns.cloned())?
+        };
+        Ok(Self { path: name.to_owned(), content })
     }
 
     /// The labels, in file order. Where the values allow several forms, that of the published references is taken.
@@ -141,9 +179,7 @@ fn rows(path: &Path, text: &str, given: Option<&Columns>) -> Result<Content> {
             let ignored =
                 given.or(named.as_ref()).is_some_and(|columns| columns.ignores(index)).then_some(0.0);
             let number = ignored.or_else(|| table::number(cell));
-            values.push(number.ok_or_else(|| {
-                Error::at_line(path, line, format!("column {} is `{cell}`, which is not a number", index + 1))
-            })?);
+            values.push(number.ok_or_else(|| not_a_number(path, line, index, cell))?);
         }
         lines.push(line);
         Ok(())
@@ -159,16 +195,11 @@ fn rows(path: &Path, text: &str, given: Option<&Columns>) -> Result<Content> {
             None => Ok(Content::Labels(Vec::new())),
         };
     };
-    let forms =
-        given.cloned().or(named).map_or_else(|| Columns::fitting(&values, width), |columns| vec![columns]);
-    if forms.is_empty() {
-        return Err(Error::at_line(
-            path,
-            lines[0],
-            format!("has {}, but DCASE's forms have 4 to 7", names::count(width, "column")),
-        ));
-    }
-    Ok(Content::Rows { lines, values, forms })
+    Content::of_numbers(path, lines, values, width, given.cloned().or(named))
+}
+
+fn not_a_number(path: &Path, line: u64, index: usize, cell: impl std::fmt::Display) -> Error {
+    Error::at_line(path, line, format!("column {} is `{cell}`, which is not a number", index + 1))
 }
 
 /// For the header that pandas gives unnamed columns, `0,1,2,…`, the number of index columns before them.
