@@ -20,7 +20,10 @@ mod reproduce;
 mod score;
 #[cfg(feature = "train")]
 mod signals;
+mod slurm;
 mod synth;
+#[cfg(feature = "train")]
+mod table_jobs;
 #[cfg(feature = "train")]
 mod table_plan;
 #[cfg(feature = "train")]

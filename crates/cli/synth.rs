@@ -4,17 +4,20 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use seldgen_core::recipe::Recipe;
+use seldgen_core::seed::Seed;
 use seldgen_core::span::Span;
 use seldgen_core::{Result, names};
 use seldgen_synth::{Job, Options, Shard, Summary};
 use serde::Serialize;
 
 use crate::output::Output;
+use crate::slurm::{self, Part};
 
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  seldgen synth --rirs builtin:shoebox --clips builtin:demo --out demo\n  \
- seldgen synth --rirs TAU-SRIR_DB --clips my-clips --hours 20 --out data"
+ seldgen synth --rirs TAU-SRIR_DB --clips my-clips --hours 20 --out data\n  \
+ seldgen synth --rirs TAU-SRIR_DB --clips my-clips --hours 1000 --out data --slurm -- --cpus-per-task=4"
 )]
 pub struct Arguments {
     /// The dataset's folder. A run that was stopped goes on where it was
@@ -30,13 +33,15 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH", conflicts_with_all = ["recipe", "mixtures", "hours"])]
     plan: Option<PathBuf>,
     /// Make every Nth mixture, starting with the Ith; I counts from 0
-    #[arg(long, value_name = "I/N")]
+    #[arg(long, value_name = "I/N", conflicts_with = "slurm")]
     shard: Option<Shard>,
     /// Check the inputs and plan the scenes, but write nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
     keys: Keys,
+    #[command(flatten)]
+    cluster: slurm::Flags,
 }
 
 /// The flags that are keys of the recipe. One that is not given is left out of it.
@@ -143,16 +148,24 @@ struct Report {
 }
 
 pub fn run(
-    Arguments { out, recipe, set, plan, shard, dry_run, keys }: Arguments,
+    Arguments { out, recipe, set, plan, shard, dry_run, keys, cluster }: Arguments,
     output: Output,
 ) -> Result<()> {
     let start = Instant::now();
     let overrides = Recipe::overrides(&keys, &set)?;
+    let shard = if let Some(Part::Shard(own)) = cluster.task { Some(own) } else { shard };
     let options = Options { out: out.clone(), shard, dry_run };
     let jobs = match plan {
         Some(plan) => vec![Job::replay(&plan, &overrides, options)?],
         None => jobs(recipe.as_deref(), &overrides, &options)?,
     };
+    if cluster.submits() {
+        let (queue, stages) = (cluster.open(&out, dry_run)?, vec![cluster.synthesis(&jobs)?]);
+        if slurm::submit(queue, stages, ("summary", Seed::new(0)), dry_run, output)? {
+            jobs.iter().flat_map(Job::notices).for_each(|notice| output.notice(notice));
+            return Ok(());
+        }
+    }
     let summary = render(jobs, output)?;
     let wall_s = start.elapsed().as_secs_f64();
     let report = Report {

@@ -20,6 +20,7 @@ mod predict;
 #[cfg(feature = "train")]
 mod reproduce;
 mod score;
+mod slurm;
 mod support;
 #[cfg(feature = "train")]
 mod train;

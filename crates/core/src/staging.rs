@@ -84,6 +84,18 @@ impl Staging {
         .at(target)
     }
 
+    /// As [`Self::write_with`] in a folder that exists, but returns `false` rather than replace a file. That holds
+    /// between the nodes of a cluster too.
+    pub fn write_new(&self, target: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<bool> {
+        let mut staged = temporary_file(&self.folder).at(target)?;
+        fill(staged.as_file_mut()).at(target)?;
+        match staged.persist_noclobber(target) {
+            Ok(_) => Ok(true),
+            Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists && target.exists() => Ok(false),
+            Err(failed) => Err(failed.error).at(target),
+        }
+    }
+
     /// Makes the file `target` with this content.
     pub fn write(&self, target: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         self.write_with(target, |file| file.write_all(content.as_ref()))
@@ -123,6 +135,7 @@ mod tests {
         let failed =
             staging.write_with(&target, |file| file.write_all(b"ne").and(Err(ErrorKind::StorageFull.into())));
         assert!(failed.unwrap_err().to_string().contains("b.txt"));
+        assert!(!staging.write_new(&target, |file| file.write_all(b"new")).unwrap());
         assert_eq!(fs::read_to_string(&target).unwrap(), "old");
         drop(staging);
         assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);

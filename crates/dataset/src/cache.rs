@@ -91,6 +91,11 @@ impl FeatureCache {
         )))
     }
 
+    /// Whether a recording's features are there, whole.
+    pub fn has(&self, recording: &Recording) -> Result<bool> {
+        Ok(Cached::open(&self.path_of(recording)?, self.extractor.kind).is_ok())
+    }
+
     /// The features of each recording. Those that are missing or damaged are extracted; `on_recording` is told
     /// after each recording whether it was.
     pub fn fill(&self, recordings: &[&Recording], on_recording: impl Fn(bool) + Sync) -> Result<Vec<Cached>> {

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use seldgen_core::seed::Seed;
 use seldgen_core::{Error, Result, files, names};
 use seldgen_metrics::Rule;
 use seldgen_report::table::{self as report, Epoch, Scores, Tested};
-use seldgen_train::{Ending, Identity, Job, Observer, Options, Outcome, Overview, Protocol, Role, Settings};
+use seldgen_train::{
+    Ending, Features, Identity, Job, Observer, Options, Outcome, Overview, Protocol, Role, Settings,
+};
 
 use crate::runs::Run;
 use crate::supply::{RowData, Supply};
@@ -20,6 +23,8 @@ pub struct Task {
     pub identity: Identity,
     /// Whether it goes on from where it was stopped.
     pub is_started: bool,
+    /// The epochs that it had at its last checkpoint.
+    pub epochs: usize,
     /// Why a run of this row and seed does not serve, if there is one.
     pub notice: Option<String>,
 }
@@ -76,13 +81,59 @@ impl<'a> Experiment<'a> {
         Some(identity)
     }
 
+    /// Whether a row is among those to train.
+    pub fn has_picked(&self, row: usize) -> bool {
+        self.picked.contains(&row)
+    }
+
+    fn data_of(&self, row: usize) -> &RowData {
+        self.data[row].as_ref().expect("a picked row has data")
+    }
+
+    /// Whether a picked row trains on a set that the supply makes.
+    pub fn is_on_synthesised_set(&self, row: usize) -> bool {
+        !self.data_of(row).unmade.is_empty()
+    }
+
+    /// Unlike a run's identity, keys are known before the data is made, and so go by where it lies.
+    fn key(&self, row: usize, settings: impl std::fmt::Debug) -> u64 {
+        let folders = self.data_of(row).folders.iter().map(|it| std::path::absolute(it).unwrap_or_default());
+        let parts = Vec::from_iter(folders.map(|it| it.components().collect::<std::path::PathBuf>()));
+        Seed::new(0).named(&format!("{parts:?} {settings:?}")).digest()
+    }
+
+    /// Equal for the picked rows and seeds, of any table, that are one run.
+    pub fn run_key(&self, row: usize, seed: u64) -> u64 {
+        self.key(row, Settings { seed, ..self.table.rows[row].settings.clone() })
+    }
+
+    /// Equal for those that read the same features.
+    pub fn features_key(&self, row: usize) -> u64 {
+        self.key(row, (self.table.rows[row].settings.extractor(), &self.options.cache))
+    }
+
+    fn features(&self, row: usize) -> Result<Features> {
+        Features::new(&self.table.rows[row].settings, &self.data_of(row).folders, &self.options)
+    }
+
+    /// Whether the cache has all the features of a picked row.
+    pub fn has_features(&self, row: usize) -> Result<bool> {
+        self.features(row)?.are_cached()
+    }
+
+    /// Makes those that it lacks, and returns the number of all.
+    pub fn cache_features(&self, row: usize) -> Result<usize> {
+        self.features(row)?.fill()
+    }
+
     /// The runs of the picked rows that are not finished.
     pub fn tasks(&self) -> Result<Vec<Task>> {
         let runs = Run::all(&self.options.out)?;
         let task = |(row, seed): (usize, u64)| {
             let identity = self.identity(row, seed).filter(|identity| finished(&runs, identity).is_none())?;
             let namesake = runs.iter().find(|run| files::name(&run.folder) == self.run_name(row, seed));
-            let is_started = runs.iter().any(|run| run.identity == identity);
+            let own = runs.iter().find(|run| run.identity == identity);
+            let (is_started, epochs) = (own.is_some(), own.map_or(0, Run::epochs));
             let notice = namesake.filter(|_| !is_started).map(|other| {
                 let differences = other.identity.settings.differences(&identity.settings).unwrap_or_default();
                 let cause = match names::list(differences) {
@@ -96,7 +147,7 @@ impl<'a> Experiment<'a> {
                 };
                 format!("{} stays as it is, and the row gets a new run: {cause}", other.folder.display())
             });
-            Some(Task { row, identity, is_started, notice })
+            Some(Task { row, identity, is_started, epochs, notice })
         };
         Ok(self.table.runs(self.picked, self.seeds).into_iter().filter_map(task).collect())
     }
@@ -120,7 +171,7 @@ impl<'a> Experiment<'a> {
         }
         let cache = Some(self.options.cache_folder());
         let options = Options { out: run.folder.clone(), cache, pause_after: None, ..self.options.clone() };
-        let folders = &self.data[*index].as_ref().expect("a task's row has data").folders;
+        let folders = &self.data_of(*index).folders;
         let job = Job::new(Settings { seed, ..row.settings.clone() }, folders, options)?;
         if job.identity() != identity {
             return Err(Error::Mismatch("its data has changed since the table was started".into()));

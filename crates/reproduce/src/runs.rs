@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use seldgen_core::layout::RUN_CHECKPOINT;
+use seldgen_core::layout::{RUN_CHECKPOINT, RUN_METRICS};
 use seldgen_core::staging::{Staging, lock_folder};
 use seldgen_core::{AtPath, Error, FORMAT_VERSION, Result, files};
 use seldgen_report::table::Tested;
@@ -47,29 +47,40 @@ impl Run {
         let runs = out.join(RUNS);
         fs::create_dir_all(&runs).at(&runs)?;
         let _turn = lock_folder(&runs);
-        if let Some(found) = Self::all(out)?.into_iter().find(|run| run.identity == identity) {
-            return Ok(found);
+        loop {
+            if let Some(found) = Self::all(out)?.into_iter().find(|run| run.identity == identity) {
+                return Ok(found);
+            }
+            let numbered = (2..).map(|number: u32| format!("{name}.{number}"));
+            let mut folders = [name.to_owned()].into_iter().chain(numbered).map(|name| runs.join(name));
+            let folder = folders.find(|it| !it.join(RECORD).exists()).expect("some name is free");
+            let run = Self { folder, identity: identity.clone(), tested: None };
+            // The lock may not reach other nodes, and then one of them may take the name first.
+            if Staging::new(&run.folder)?
+                .write_new(&run.folder.join(RECORD), |file| run.write_record(file))?
+            {
+                return Ok(run);
+            }
         }
-        let numbered = (2..).map(|number: u32| format!("{name}.{number}"));
-        let mut folders = [name.to_owned()].into_iter().chain(numbered).map(|name| runs.join(name));
-        let run = Self {
-            folder: folders.find(|it| !it.join(RECORD).exists()).expect("some name is free"),
-            identity,
-            tested: None,
-        };
-        run.write().map(|()| run)
     }
 
     pub fn write(&self) -> Result<()> {
+        Staging::new(&self.folder)?.write_with(&self.folder.join(RECORD), |file| self.write_record(file))
+    }
+
+    fn write_record(&self, file: &mut File) -> io::Result<()> {
         let record = Record {
             format_version: FORMAT_VERSION,
             identity: self.identity.clone(),
             tested: self.tested.clone(),
         };
         let json = serde_json::to_string_pretty(&record).expect("records are valid JSON");
-        Staging::new(&self.folder)?.write_with(&self.folder.join(RECORD), |file| {
-            writeln!(file, "{json}").and_then(|()| file.sync_all())
-        })
+        writeln!(file, "{json}").and_then(|()| file.sync_all())
+    }
+
+    /// The epochs that it has saved.
+    pub fn epochs(&self) -> usize {
+        fs::read_to_string(self.folder.join(RUN_METRICS)).map_or(0, |csv| csv.lines().skip(1).count())
     }
 
     /// Its folder, from the table's.

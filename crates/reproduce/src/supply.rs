@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use seldgen_core::channels::Array;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::{AtPath, Error, Result, names};
-use seldgen_synth::Job;
+use seldgen_synth::{Job, Shard};
 
 use crate::sets::{Holdings, Set};
 use crate::synthesis::{self, Synthesis};
@@ -27,7 +27,7 @@ pub struct Offer {
 pub struct Supply {
     /// `None` for a row that was not picked, and whose data is not all there.
     pub(crate) rows: Vec<Option<RowData>>,
-    jobs: Vec<Job>,
+    made: Vec<Synthesis>,
     /// What the user should know.
     pub notices: Vec<String>,
 }
@@ -104,16 +104,16 @@ impl Supply {
         let notices = Vec::from_iter((offer.has_inputs() && gatherer.made.is_empty()).then(|| {
             format!("{} has no set to synthesise, so --rirs, --clips and synth keys are not used", table.name)
         }));
-        let mut jobs = Vec::new();
-        for (_, synthesis) in gatherer.made.into_iter().filter(|(name, _)| is_needed(name)) {
-            jobs.extend(synthesis.into_jobs()?);
-        }
-        Ok(Self { rows, jobs, notices })
+        let made = gatherer.made.into_iter().filter(|(name, _)| is_needed(name)).map(|(_, it)| it).collect();
+        Ok(Self { rows, made, notices })
     }
 
-    /// The jobs that make the synthesised sets. They must have run before the rows on those sets can.
-    pub fn take_jobs(&mut self) -> Vec<Job> {
-        std::mem::take(&mut self.jobs)
+    /// The jobs that make the synthesised sets or a shard of each, with their inputs checked. They must have run before
+    /// the rows on those sets can.
+    pub fn jobs(&self, shard: Option<Shard>) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
+        self.made.iter().try_for_each(|synthesis| synthesis.jobs(shard).map(|own| jobs.extend(own)))?;
+        Ok(jobs)
     }
 }
 

@@ -6,7 +6,7 @@ use seldgen_core::layout::SubsetPaths;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::seed::Seed;
 use seldgen_core::{Error, Result, files};
-use seldgen_synth::{Job, Options, Settings};
+use seldgen_synth::{Job, Options, Settings, Shard};
 use serde_json::json;
 
 use crate::sets::Set;
@@ -50,7 +50,7 @@ impl Synthesis {
         Ok(Self { folder, parts, changes, shortfalls })
     }
 
-    pub fn into_jobs(self) -> Result<Vec<Job>> {
+    pub fn jobs(&self, shard: Option<Shard>) -> Result<Vec<Job>> {
         // A subset can be grown, but the rows would also train on what an earlier recipe left there.
         let wanted = |subset: &str| {
             self.parts.iter().find(|it| it.subset() == subset).map_or(0, Settings::mixture_count)
@@ -63,8 +63,8 @@ impl Synthesis {
                 ));
             }
         }
-        let options = Options { out: self.folder, shard: None, dry_run: false };
-        self.parts.into_iter().map(|part| Job::new(part, options.clone())).collect()
+        let options = Options { out: self.folder.clone(), shard, dry_run: false };
+        self.parts.iter().map(|part| Job::new(part.clone(), options.clone())).collect()
     }
 }
 

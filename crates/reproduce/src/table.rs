@@ -214,7 +214,7 @@ impl Table {
     }
 
     /// A row, the one that it continues, and so on.
-    fn chain(&self, row: usize) -> impl Iterator<Item = usize> {
+    pub fn chain(&self, row: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(row), |&row| self.rows[row].continues)
     }
 

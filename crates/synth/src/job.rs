@@ -1,5 +1,6 @@
 //! Making the mixtures of a subset, on all threads.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Mutex;
@@ -7,6 +8,7 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 use seldgen_core::channels::Quad;
 use seldgen_core::recipe::Recipe;
+use seldgen_core::seed::Seed;
 use seldgen_core::staging::Staging;
 use seldgen_core::{Error, FRAME_SAMPLES, Result, parallel};
 
@@ -35,6 +37,24 @@ impl FromStr for Shard {
             Some((Ok(index), Ok(count))) if index < count => Ok(Self { index, count }),
             _ => Err("expected I/N with I from 0 to N - 1, such as 0/4".into()),
         }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+impl Shard {
+    /// Each of so many.
+    pub fn all(count: u32) -> impl Iterator<Item = Self> {
+        (0..count).map(move |index| Self { index, count })
+    }
+
+    /// Whether it makes the mixture with this number.
+    pub fn has(self, number: u32) -> bool {
+        (number - 1) % self.count == self.index
     }
 }
 
@@ -114,7 +134,7 @@ impl Job {
                 twin.number
             )));
         }
-        tasks.retain(|task| options.shard.is_none_or(|shard| (task.number - 1) % shard.count == shard.index));
+        tasks.retain(|task| options.shard.is_none_or(|shard| shard.has(task.number)));
         let subset = Subset::new(&synthesizer, &options.out);
         subset.check()?;
         let notices = [synthesizer.notices(), &subset.shared_rooms()?].concat();
@@ -129,6 +149,29 @@ impl Job {
     /// The number of mixtures that this process is to see to.
     pub fn mixture_count(&self) -> usize {
         self.tasks.len()
+    }
+
+    /// Their length, going by the settings.
+    pub fn hours(&self) -> f64 {
+        self.tasks.len() as f64 * self.synthesizer.settings().duration / 3600.0
+    }
+
+    /// Follows from its settings, its saved plans and its dataset's name.
+    pub fn key(&self) -> u64 {
+        let plans = Vec::from_iter(self.tasks.iter().flat_map(|task| &task.file));
+        let dataset = std::path::absolute(&self.options.out).unwrap_or_default();
+        Seed::new(0)
+            .named(&format!("{:?} {plans:?} {:?}", self.synthesizer.settings(), dataset.file_name()))
+            .digest()
+    }
+
+    /// The number of each mixture, and whether it is there.
+    pub fn survey(&self) -> Result<Vec<(u32, bool)>> {
+        let subset = Subset::new(&self.synthesizer, &self.options.out);
+        parallel::try_map(&self.tasks, usize::MAX, |task| {
+            let files = subset.files(task.number, task.room);
+            Ok((task.number, files.saved_plan()?.is_some_and(|plan| files.are_complete(&plan))))
+        })
     }
 
     /// Makes the mixtures that are not yet there, and calls `on_mixture` after each.

@@ -6,6 +6,7 @@
 mod checkpoint;
 mod data;
 mod evaluate;
+mod features;
 mod folder;
 mod import;
 mod job;
@@ -20,6 +21,7 @@ mod trainer;
 
 pub use checkpoint::{Epoch, Identity};
 pub use data::{Overview, Part};
+pub use features::Features;
 pub use import::import;
 pub use job::{Ending, Job, Options, Outcome};
 pub use optimiser::Optimiser;
