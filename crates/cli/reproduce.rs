@@ -53,13 +53,7 @@ pub struct Arguments {
     #[command(flatten)]
     cluster: slurm::Flags,
     /// An option of sbatch for only the jobs that train, such as --for-runs=--gpus=1. It may be repeated
-    #[arg(
-        long,
-        value_name = "OPTION",
-        allow_hyphen_values = true,
-        requires = "slurm",
-        help_heading = "Slurm"
-    )]
+    #[arg(long, value_name = "OPTION", require_equals = true, requires = "slurm", help_heading = "Slurm")]
     for_runs: Vec<String>,
 }
 
@@ -195,31 +189,41 @@ impl Work<'_> {
 
     /// A job's share. Only the last job writes the table, so that no two replace each other's.
     fn do_part<'a>(&self, part: &Part, open: impl Fn(bool) -> Result<Experiment<'a>>) -> Result<()> {
-        let (experiment, output) = (open(true)?, self.output);
-        let picked = |name: &String| {
+        // A job that needs no synthesised set may start before those of other rows are made.
+        let for_row = |name: &String| {
+            let experiment = open(false)?;
             let index = self
                 .table
                 .rows
                 .iter()
                 .position(|row| row.name == *name)
                 .filter(|&it| experiment.has_picked(it));
-            index.ok_or_else(|| Error::Mismatch(format!("the command no longer has the row {name}")))
+            let index =
+                index.ok_or_else(|| Error::Mismatch(format!("the command no longer has the row {name}")))?;
+            Ok::<_, Error>((
+                if experiment.is_on_synthesised_set(index) { open(true)? } else { experiment },
+                index,
+            ))
         };
+        let output = self.output;
         match part {
             Part::Features(name) => {
-                let count = experiment.cache_features(picked(name)?)?;
+                let count = for_row(name).and_then(|(experiment, row)| experiment.cache_features(row))?;
                 output.log(&format!("the cache has the features of {}", names::count(count, "recording")));
             }
             Part::Run(seed, name) => {
-                let wanted = (picked(name)?, *seed);
-                for task in
-                    experiment.tasks()?.iter().filter(|it| (it.row, it.identity.settings.seed) == wanted)
+                let (experiment, row) = for_row(name)?;
+                for task in experiment
+                    .tasks()?
+                    .iter()
+                    .filter(|it| (it.row, it.identity.settings.seed) == (row, *seed))
                 {
                     output.log(&self.name_of(task));
                     experiment.train(task, &Live::new(output, &task.identity.settings))?;
                 }
             }
             _ => {
+                let experiment = open(true)?;
                 let lacking = Vec::from_iter(experiment.tasks()?.iter().map(|task| self.name_of(task)));
                 return self.write(&experiment, 0, &lacking);
             }

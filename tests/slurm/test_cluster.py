@@ -183,6 +183,23 @@ def test_a_failed_run_holds_up_no_other_and_is_submitted_again():
     drain()
 
 
+def test_rows_that_are_added_meanwhile_share_the_queue_and_wait_for_no_other_rows_set():
+    table = TABLE.replace("400", "2").replace("410", "3").replace('data = ["mine", "extra"]', 'data = "mine"')
+    command = table_command(table.replace('augment = "dst"', 'extra_data = "extra"'))
+    first = seldgen(*command, "--out", "out", "--slurm", "--rows=augmented", "--", "--hold")
+    Path("link").symlink_to("out")
+    second = seldgen(*command, "--out", "link", "--slurm")
+    assert submitted(second) == ["logmel-iv of mine", "plain, seed 0", "longer, seed 0", "table"]
+    wait(lambda: not slurm("squeue", "--noheader", f"--jobs={by_task(second, 'job')['longer, seed 0']}"))
+    release(first)
+    drain()
+    assert [len(row["runs"]) for row in json.loads(Path("out/my table.json").read_text())["rows"]] == [
+        1,
+        1,
+        1,
+    ]
+
+
 def test_what_sbatch_refuses_is_told_and_the_command_goes_on_from_there():
     command = [*table_command(TABLE.replace("400", "2").replace("410", "3")), "--out", "out", "--slurm"]
     refused = subprocess.run(

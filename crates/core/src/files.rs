@@ -76,6 +76,13 @@ pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// A path without links or dots, which stays the same when the folders that it lacks are made.
+pub fn true_place(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
+    path.ancestors().find_map(resolved).as_deref().unwrap_or(&path).components().collect()
+}
+
 /// The parts of `path` below `root`.
 pub fn parts_below(root: &Path, path: &Path) -> Vec<String> {
     path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy().into_owned()).collect()

@@ -165,7 +165,7 @@ impl Pipeline {
         })
     }
 
-    fn apply(&self, py: Python, arrays: Arrays, seed: Vec<i64>) -> PyResult<()> {
+    fn apply(&self, py: Python, arrays: Arrays, seed: Vec<u64>) -> PyResult<()> {
         on_batch(py, arrays, Some(self.layout.targets), |kind, batch| {
             if kind != self.layout.kind {
                 let (theirs, ours) = (kind.name(), self.layout.kind.name());
@@ -173,7 +173,7 @@ impl Pipeline {
                     "the features are {theirs}, but the pipeline is for {ours}"
                 )));
             }
-            let root = seed.iter().fold(Seed::new(0), |seed, &part| seed.at(part as u64));
+            let root = seed.iter().fold(Seed::new(0), |seed, &part| seed.at(part));
             let seeds =
                 Vec::from_iter((0..batch.examples().len() as u64).map(|it| root.named("examples").at(it)));
             self.inner.apply(batch, &seeds, root);

@@ -87,7 +87,7 @@ impl Cut {
         self,
         recordings: Vec<(Recording, Cached)>,
         fresh: Option<Arc<Fresh>>,
-        crops: Crops,
+        (crops, needs_chunks): (Crops, bool),
         classes: &ClassSet,
         moments: impl FnOnce() -> Result<Moments>,
     ) -> Result<Examples> {
@@ -99,7 +99,7 @@ impl Cut {
             recordings.iter().map(|(recording, cached)| (recording, cached.clone())),
             fresh.clone(),
             layout,
-            Shape { examples: 1, fresh: fresh.iter().count(), frames, crops },
+            Shape { examples: 1, fresh: usize::from(!needs_chunks), frames, crops },
             Pipeline::new(self.augment, kind, Some(standardiser.clone()))?,
             Seed::new(self.seed).named("train"),
         )?;
@@ -180,7 +180,13 @@ impl Examples {
             if cut.standardiser.is_none() { fill(py, &cache, &having(Role::Train))? } else { Vec::new() };
         let examples = run(py, || {
             let moments = || Cached::total_moments(cache.extractor.kind, &trained);
-            cut.examples(recordings, None, stored.crops, &corpus.classes, moments)
+            cut.examples(
+                recordings,
+                None,
+                (stored.crops, stored.role == Role::Train),
+                &corpus.classes,
+                moments,
+            )
         })?;
         Ok(Self { notices: corpus.notices, ..examples })
     }
@@ -199,11 +205,9 @@ impl Examples {
             if settings.share.is_some() {
                 return Err(Error::Setting("share cannot be set: all these examples are fresh".into()));
             }
-            settings
-                .synth
-                .0
-                .entry("duration")
-                .or_insert(((cut.frames + LEAD_FRAMES) as f64 / FRAMES_PER_SECOND).into());
+            settings.synth.0.entry("duration").or_insert(
+                ((cut.frames + LEAD_FRAMES.min(cut.frames - 1)) as f64 / FRAMES_PER_SECOND).into(),
+            );
             settings.validate()?;
             settings.anchor(&cut.folder)?;
             let run = FreshRun {
@@ -216,7 +220,9 @@ impl Examples {
             let fresh = Arc::new(Fresh::open(&settings, &run)?);
             let (spill, classes) = (self::spill(fresh.synthesizer(), spill)?, fresh.synthesizer().classes());
             let examples =
-                cut.examples(Vec::new(), Some(fresh.clone()), Crops::Fixed, classes, || fresh.moments())?;
+                cut.examples(Vec::new(), Some(fresh.clone()), (Crops::Fixed, false), classes, || {
+                    fresh.moments()
+                })?;
             Ok(Self { notices: fresh.notices.clone(), spill, ..examples })
         })
     }

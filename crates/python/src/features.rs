@@ -61,6 +61,11 @@ pub fn statistics<'py>(py: Python<'py>, recordings: Bound<'py, PyAny>) -> PyResu
                     kind.name()
                 )));
             }
+            if features.is_empty() || !features.sum().is_finite() {
+                return Err(Error::Mismatch(
+                    "some features are empty, or have NaN or infinite values".into(),
+                ));
+            }
             moments.add(features);
             Ok(())
         })?;

@@ -24,7 +24,7 @@ pub fn rows(array: &PyReadonlyArray2<f64>) -> Rows {
     Rows { width: array.ncols(), values: array.iter().copied().collect() }
 }
 
-/// The labels in an array, which is read as a file with its numbers would be.
+/// The labels in an array, which may have the columns of any form of file.
 pub fn labels_in(rows: &Rows) -> Result<Vec<Label>> {
     LabelFile::of_rows(Path::new("labels"), rows, None)?.into_labels()
 }

@@ -75,7 +75,7 @@ def test_a_pipeline_follows_its_seed_and_its_tables(batch):
     statistics = seldgen.statistics(batch[0])
     pipeline = augment.Pipeline(TARGETS, statistics)
     np.testing.assert_equal(pipeline(*batch, (1, 2)), pickle.loads(pickle.dumps(pipeline))(*batch, [1, 2]))
-    assert len({pipeline(*batch, seed)[0].tobytes() for seed in [1, 2, (1, 2), (2, 1)]}) == 4
+    assert len({pipeline(*batch, seed)[0].tobytes() for seed in [1, 2, (1, 2), (2, 1), (2**63 + 5, 1)]}) == 5
 
     swapping = augment.Pipeline(TARGETS, statistics, {"channel_swap": {"probability": 1}})
     swaps = [augment.swap(batch[0][0], batch[1][0], number, TARGETS) for number in range(16)]

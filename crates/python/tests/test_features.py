@@ -59,7 +59,13 @@ def test_statistics_are_numpys():
     expected = (features - mean[:, None]) / deviation[:, None]
     np.testing.assert_allclose(seldgen.standardise(features, statistics), expected, 0, 1e-5)
     np.testing.assert_allclose(seldgen.standardise([features] * 2, statistics), [expected] * 2, 0, 1e-5)
-    for bad in [[], [features, seldgen.features(WAV, "einv2")], [features.T]]:
+    for bad in [
+        [],
+        [features, seldgen.features(WAV, "einv2")],
+        [features.T],
+        [features[:, :0]],
+        [np.nan * features],
+    ]:
         with pytest.raises(ValueError, match="features"):
             seldgen.statistics(bad)
     with pytest.raises(ValueError, match="deviations above 0"):
@@ -110,6 +116,9 @@ def test_labels_are_written_back_byte_for_byte(dataset, tmp_path, monkeypatch):
         assert (tmp_path / "copy.csv").read_bytes() == path.read_bytes()
     seldgen.write_labels("copy.csv", [[3, 1, 0, 150, 10, 200]], stereo=True)
     assert (tmp_path / "copy.csv").read_text().splitlines()[1] == "3,1,0,30,200,0"
+    (tmp_path / "copy.csv").write_text("0,1,0,30,10,0.25")
+    seldgen.write_labels("copy.csv", seldgen.read_labels("copy.csv"))
+    assert (tmp_path / "copy.csv").read_text() == "0,1,0,30,10,25\n"
     seldgen.write_labels("copy.csv", [])
     assert len(seldgen.read_labels("copy.csv")) == 0 and len(list(tmp_path.iterdir())) == 1
 

@@ -130,6 +130,11 @@ def test_other_features_and_lengths_and_a_pickle_that_keeps_its_epoch(kind, shap
     torch.testing.assert_close(copy[3], data[3], rtol=0, atol=0)
 
 
+def test_test_recordings_may_be_shorter_than_an_example(dataset):
+    data = StoredDataset(dataset, "test", frames=200)
+    assert len(data) == 0 and [len(it.chunks) for it in data.recordings()] == [1, 1, 1]
+
+
 def test_passes_without_set_epoch_get_a_notice():
     data = FreshDataset(**BUILT_IN, length=4, statistics=UNCHANGED)
     list(DataLoader(data, 2))

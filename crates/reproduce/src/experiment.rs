@@ -97,8 +97,7 @@ impl<'a> Experiment<'a> {
 
     /// Unlike a run's identity, keys are known before the data is made, and so go by where it lies.
     fn key(&self, row: usize, settings: impl std::fmt::Debug) -> u64 {
-        let folders = self.data_of(row).folders.iter().map(|it| std::path::absolute(it).unwrap_or_default());
-        let parts = Vec::from_iter(folders.map(|it| it.components().collect::<std::path::PathBuf>()));
+        let parts = Vec::from_iter(self.data_of(row).folders.iter().map(|it| files::true_place(it)));
         Seed::new(0).named(&format!("{parts:?} {settings:?}")).digest()
     }
 
@@ -109,7 +108,10 @@ impl<'a> Experiment<'a> {
 
     /// Equal for those that read the same features.
     pub fn features_key(&self, row: usize) -> u64 {
-        self.key(row, (self.table.rows[row].settings.extractor(), &self.options.cache))
+        self.key(
+            row,
+            (self.table.rows[row].settings.extractor(), files::true_place(&self.options.cache_folder())),
+        )
     }
 
     fn features(&self, row: usize) -> Result<Features> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use seldgen_core::seed::Seed;
 use seldgen_core::staging::{Staging, lock_folder};
-use seldgen_core::{AtPath, Error, Result};
+use seldgen_core::{AtPath, Error, Result, files};
 use serde::Serialize;
 
 use crate::queue::{self, State};
@@ -47,7 +47,7 @@ pub struct Status {
     pub progress: String,
     /// Its job's id.
     pub job: Option<String>,
-    /// Its job's log.
+    /// Its job's log, unless the user's options sent that elsewhere.
     pub log: Option<String>,
     /// How an earlier job of it ended, and that job's log.
     pub earlier: Option<String>,
@@ -91,14 +91,14 @@ impl Cluster {
     pub fn open(out: &Path, request: Request) -> Result<Self> {
         script::refuse_own_options(&request.options)?;
         let shown_folder = out.join(FOLDER);
-        if text(&std::path::absolute(out).at(out)?)?.contains('\\') {
+        let folder = files::true_place(&shown_folder);
+        if text(&folder)?.contains('\\') {
             return Err(Error::input(
                 out,
                 "has a backslash in its whole path, which Slurm cannot write logs to",
             ));
         }
         let staging = (!request.dry_run).then(|| Staging::new(&shown_folder)).transpose()?;
-        let folder = shown_folder.canonicalize().or_else(|_| std::path::absolute(&shown_folder)).at(out)?;
         let (_turn, record) = (lock_folder(&folder), Record::read(&folder)?);
         let states = if record.jobs.is_empty() { HashMap::new() } else { queue::jobs_in(&folder)? };
         Ok(Self { request, shown_folder, folder, record, states, staging, _turn })
@@ -113,8 +113,8 @@ impl Cluster {
         self.states.get(&self.record.jobs.get(&key)?.id())
     }
 
-    fn log(&self, job: &Job) -> String {
-        self.shown_folder.join(format!("{}-{}.log", job.stage, job.id())).display().to_string()
+    fn log(&self, job: &Job) -> Option<String> {
+        Some(self.shown_folder.join(job.log.as_ref()?).display().to_string())
     }
 
     /// Submits the stages in order. The last one sums up the others, and so follows any new job.
@@ -141,7 +141,7 @@ impl Cluster {
             self.withdraw(&due)?;
             for tasks in due.chunks(MAX_ARRAY_TASKS) {
                 let array = self.array(stage, tasks, &awaited)?;
-                self.send(&array, tasks)?;
+                self.send(stage, &array, tasks)?;
                 submission.arrays.push(array);
             }
             for (task, earlier) in stage.tasks.iter().zip(earlier) {
@@ -159,7 +159,7 @@ impl Cluster {
     fn earlier(&self, task: &Task) -> Option<String> {
         let job = self.record.jobs.get(&task.key).filter(|_| !self.is_queued(task.key))?;
         let end = self.state(task.key).map_or("ended".into(), State::describe);
-        let log = Some(self.log(job)).filter(|log| Path::new(log).exists());
+        let log = self.log(job).filter(|log| Path::new(log).exists());
         Some(format!("job {}, {end}{}", job.id(), log.map_or(String::new(), |log| format!(": see {log}"))))
     }
 
@@ -177,7 +177,7 @@ impl Cluster {
             state,
             progress: task.progress.clone(),
             job: job.map(Job::id),
-            log: job.map(|job| self.log(job)),
+            log: job.and_then(|job| self.log(job)),
             earlier,
         }
     }
@@ -213,14 +213,16 @@ impl Cluster {
     }
 
     /// In a dry run, the stage's name stands for the array's id.
-    fn send(&mut self, array: &Array, tasks: &[&Task]) -> Result<()> {
+    fn send(&mut self, stage: &Stage, array: &Array, tasks: &[&Task]) -> Result<()> {
         let submit = |staging: &Staging| {
             staging.write(array.sbatch.last().expect("it ends with the script").as_ref(), &array.script)?;
             queue::submit(&array.sbatch)
         };
         let id = self.staging.as_ref().map_or_else(|| Ok(array.stage.to_uppercase()), submit)?;
+        let has_usual_log = !script::moves_log(&self.request.options) && !script::moves_log(&stage.options);
         for (index, task) in tasks.iter().enumerate() {
-            let job = Job { array: id.clone(), index, of: tasks.len(), stage: array.stage.into() };
+            let log = has_usual_log.then(|| format!("{}-{id}_{index}.log", stage.name));
+            let job = Job { array: id.clone(), index, of: tasks.len(), log };
             self.record.jobs.insert(task.key, job);
         }
         self.staging.iter().try_for_each(|staging| self.record.write(staging, &self.folder))

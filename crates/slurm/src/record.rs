@@ -16,7 +16,7 @@ pub(crate) struct Job {
     pub index: usize,
     /// The tasks in the array.
     pub of: usize,
-    pub stage: String,
+    pub log: Option<String>,
 }
 
 impl Job {

@@ -53,13 +53,20 @@ fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     shlex::try_join(words).expect("arguments and paths have no zero byte")
 }
 
-pub(crate) fn refuse_own_options(options: &[String]) -> Result<()> {
-    let is_meant = |word: &str, (name, letter): (&str, Option<char>)| match word.strip_prefix("--") {
+fn is_among(options: &[String], (name, letter): (&str, Option<char>)) -> bool {
+    options.iter().any(|word| match word.strip_prefix("--") {
         // Long options may be cut short.
         Some(long) => long.split('=').next().is_some_and(|given| given.len() > 2 && name.starts_with(given)),
         None => word.strip_prefix('-').zip(letter).is_some_and(|(short, letter)| short.starts_with(letter)),
-    };
-    match OWN_OPTIONS.into_iter().find(|&own| options.iter().any(|word| is_meant(word, own))) {
+    })
+}
+
+pub(crate) fn moves_log(options: &[String]) -> bool {
+    is_among(options, ("output", Some('o'))) || is_among(options, ("error", Some('e')))
+}
+
+pub(crate) fn refuse_own_options(options: &[String]) -> Result<()> {
+    match OWN_OPTIONS.into_iter().find(|&own| is_among(options, own)) {
         Some((name, _)) => {
             Err(Error::Setting(format!("sbatch's --{name} cannot be given: seldgen arranges the jobs")))
         }

@@ -10,7 +10,7 @@ use seldgen_core::channels::Quad;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::seed::Seed;
 use seldgen_core::staging::Staging;
-use seldgen_core::{Error, FRAME_SAMPLES, Result, parallel};
+use seldgen_core::{Error, FRAME_SAMPLES, Result, files, parallel};
 
 use crate::plan::Plan;
 use crate::replay;
@@ -156,13 +156,11 @@ impl Job {
         self.tasks.len() as f64 * self.synthesizer.settings().duration / 3600.0
     }
 
-    /// Follows from its settings, its saved plans and its dataset's name.
+    /// Follows from its settings, its saved plans and its dataset's place.
     pub fn key(&self) -> u64 {
         let plans = Vec::from_iter(self.tasks.iter().flat_map(|task| &task.file));
-        let dataset = std::path::absolute(&self.options.out).unwrap_or_default();
-        Seed::new(0)
-            .named(&format!("{:?} {plans:?} {:?}", self.synthesizer.settings(), dataset.file_name()))
-            .digest()
+        let dataset = files::true_place(&self.options.out);
+        Seed::new(0).named(&format!("{:?} {plans:?} {:?}", self.synthesizer.settings(), dataset)).digest()
     }
 
     /// The number of each mixture, and whether it is there.

@@ -204,6 +204,11 @@ impl Columns {
         Self(self.0.iter().map(|&column| if column == Elevation { Azimuth } else { column }).collect())
     }
 
+    /// The form that does not leave its unit of distance to the values.
+    pub(super) fn in_centimetres(&self) -> Self {
+        Self(self.0.iter().map(|&column| if column == Distance { DistanceCm } else { column }).collect())
+    }
+
     /// The labels of rows that have no fault.
     pub(super) fn labels(&self, values: &[f64]) -> Vec<Label> {
         let rows = || values.chunks(self.width());

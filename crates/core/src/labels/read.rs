@@ -56,7 +56,8 @@ impl LabelFile {
         Ok(Self { path: path.to_owned(), content })
     }
 
-    /// As [`Self::read`], for numbers in memory. Errors call them `name`, and count their rows from 1.
+    /// As [`Self::read`], for numbers in memory. A distance after angles is in centimetres unless `columns` say
+    /// otherwise. Errors call them `name`, and count their rows from 1.
     pub fn of_rows(name: &Path, Rows { values, width }: &Rows, columns: Option<&Columns>) -> Result<Self> {
         let content = if values.is_empty() {
             Content::Labels(Vec::new())
@@ -69,7 +70,11 @@ impl LabelFile {
             ));
         } else {
             let lines = (1..=(values.len() / width) as u64).collect();
-            Content::of_numbers(name, lines, values.clone(), *width, columns.cloned())?
+            let mut content = Content::of_numbers(name, lines, values.clone(), *width, columns.cloned())?;
+            if let Content::Rows { forms, .. } = &mut content {
+                forms.iter_mut().for_each(|form| *form = form.in_centimetres());
+            }
+            content
         };
         Ok(Self { path: name.to_owned(), content })
     }

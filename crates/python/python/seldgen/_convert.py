@@ -42,7 +42,8 @@ def _plain(key: str, value: Any) -> Any:
     is_number = isinstance(value, int | float) and abs(value) < 2**63
     if is_number or isinstance(value, str):
         return value
-    raise ValueError(f"{key} cannot be {value!r}")
+    limit = ": numbers must be finite and below 2**63" if isinstance(value, int | float) else ""
+    raise ValueError(f"{key} cannot be {value!r}{limit}")
 
 
 def keywords(**keys: Any) -> str:

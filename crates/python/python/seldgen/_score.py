@@ -36,7 +36,7 @@ def score(
 ) -> dict[str, Any]:
     """Scores predictions as `seldgen score` and the official code do.
 
-    An array is read as a file with the same numbers would be.
+    An array may have the columns of any form of file. A distance is in cm after angles, and in m after xyz.
 
     >>> labels = [[frame, 0, 0, -120, 10] for frame in range(10)]
     >>> score(labels, labels, classes=1)["macro"]["scores"]["F"] > 0.999

@@ -5,6 +5,7 @@ returns both. The features must cover the target's frames exactly. With `copy=Fa
 are changed in place.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -111,4 +112,5 @@ class Pipeline:
 
         The draws follow from `seed` alone, so give each call another, such as `(run, epoch, index)`.
         """
-        return _changed(self._native.apply, features, target, copy, np.ravel(seed).tolist())
+        parts = [operator.index(part) % 2**64 for part in np.ravel(np.asarray(seed, object))]
+        return _changed(self._native.apply, features, target, copy, parts)
