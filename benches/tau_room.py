@@ -8,7 +8,6 @@ The yardstick is h5py's time to read those arrays plus a quarter of SciPy's time
 import argparse
 import json
 import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +17,7 @@ import timing  # noqa: F401  # first, so that it can limit the numeric libraries
 # isort: split
 import h5py
 import numpy as np
+from peak import measure
 from scipy.io import savemat
 from synth import TAPS, render, write_clips
 
@@ -68,12 +68,9 @@ def time_h5py(path: Path) -> tuple[float, np.ndarray]:
 
 
 def run(seldgen: str, work: Path, out: str, *words: object) -> dict[str, float]:
-    """Measures one run. GNU time starts it, since a child of this process would inherit its peak memory."""
     command = [seldgen, "synth", "--rirs", work / "tau", "--clips", work / "clips", "--out", work / out, "-q"]
-    timed = ["time", "-f", "%U %S %e %M", *command, *words]
-    report = subprocess.run([str(word) for word in timed], check=True, capture_output=True, text=True).stderr
-    user_s, system_s, wall_s, peak_kib = map(float, report.split())
-    return {"cpu_s": round(user_s + system_s, 2), "wall_s": wall_s, "peak_gib": round(peak_kib / 2**20, 2)}
+    cpu_s, wall_s, peak_mib = measure(*command, *words)
+    return {"cpu_s": round(cpu_s, 2), "wall_s": round(wall_s, 2), "peak_gib": round(peak_mib / 1024, 2)}
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ use crate::choice::one_of;
 use crate::output::Output;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  seldgen augment STARSS23 --swaps 16 --out swapped")]
 pub struct Arguments {
     /// A folder with metadata_dev, and foa_dev, mic_dev or both
     dataset: PathBuf,

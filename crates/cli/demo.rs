@@ -21,6 +21,7 @@ const SUBSETS: [(u8, &str, &str, u32); 2] = [
 ];
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  seldgen demo --out demo")]
 pub struct Arguments {
     /// The folder for the dataset, the run, the predictions and a page on them. A demo that was stopped goes on where it was
     #[arg(long, value_name = "DIR", default_value = "demo")]

@@ -11,6 +11,7 @@ use crate::choice::one_of;
 use crate::output::Output;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  seldgen features data --kind salsa-lite --out features")]
 pub struct Arguments {
     /// Audio files, folders of them, or datasets, of which the format that the features need is taken
     #[arg(required = true, value_name = "AUDIO")]

@@ -2,6 +2,7 @@
 
 mod augment;
 mod choice;
+mod completions;
 #[cfg(feature = "train")]
 mod demo;
 mod features;
@@ -32,7 +33,7 @@ mod train;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use seldgen_core::{Error, Result};
 
 use crate::output::Output;
@@ -79,6 +80,8 @@ enum Command {
     Import(import::Arguments),
     /// Score predictions as DCASE does
     Score(score::Arguments),
+    /// Print a script that lets a shell complete these commands and their flags
+    Completions(completions::Arguments),
 }
 
 fn run(Arguments { command, threads, output }: Arguments) -> Result<()> {
@@ -95,6 +98,7 @@ fn run(Arguments { command, threads, output }: Arguments) -> Result<()> {
             Command::Features(arguments) => features::run(arguments, output),
             Command::Augment(arguments) => augment::run(arguments, output),
             Command::Score(arguments) => score::run(arguments, output),
+            Command::Completions(arguments) => completions::run(arguments, Arguments::command(), output),
             #[cfg(feature = "train")]
             Command::Demo(arguments) => demo::run(arguments, output),
             #[cfg(feature = "train")]

@@ -11,6 +11,7 @@ use crate::choice::one_of;
 use crate::output::Output;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  seldgen score --ref STARSS23 --pred predictions")]
 pub struct Arguments {
     /// The references: a dataset, or a folder of CSV files
     #[arg(long = "ref", value_name = "DIR")]

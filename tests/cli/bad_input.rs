@@ -101,6 +101,24 @@ fn settings_out_of_range_are_usage_errors() {
 
 #[test]
 #[ignore = "needs SELDGEN_TEST_DATA"]
+fn other_matlab_files_in_the_place_of_tau_srirs_are_refused_by_name() {
+    let studio = Studio::new();
+    let folders = ["mat73", "matjl", "scipy"].map(|name| fs::read_dir(test_data(&format!("matlab/{name}"))));
+    let files = folders.into_iter().flat_map(Result::unwrap).map(|entry| entry.unwrap().path());
+    let files = Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "mat")));
+    assert_eq!(files.len(), 9);
+    let own = studio.tree(&format!("{}/TAU-SRIR_DB", tau_layout()));
+    for (file, name) in
+        files.iter().flat_map(|file| ["rirdata.mat", "rirs_09_tb103.mat"].map(|it| (file, it)))
+    {
+        own.iter().for_each(|(name, bytes)| studio.write(&format!("tau/{name}"), bytes));
+        studio.write(&format!("tau/{name}"), fs::read(file).unwrap());
+        studio.refuses("--rirs tau", 1, &[name]);
+    }
+}
+
+#[test]
+#[ignore = "needs SELDGEN_TEST_DATA"]
 fn real_sofa_files_that_are_not_room_responses_are_refused() {
     let studio = Studio::new();
     for (name, cause) in [

@@ -9,9 +9,12 @@ mod built_in;
 mod catalogues;
 mod clips;
 mod directions;
+#[cfg(unix)]
+mod faults;
 mod features;
 #[cfg(feature = "train")]
 mod fresh;
+mod help;
 mod inspect;
 mod mixing;
 mod operation;
@@ -21,6 +24,9 @@ mod predict;
 mod reproduce;
 mod score;
 mod slurm;
+#[cfg(feature = "train")]
+mod stored;
 mod support;
 #[cfg(feature = "train")]
 mod train;
+mod untidy;

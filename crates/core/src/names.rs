@@ -4,12 +4,17 @@ use std::fmt::Display;
 
 use unicode_normalization::UnicodeNormalization;
 
+/// A name without its letter case and the ways in which Unicode can write one letter.
+pub fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.nfkc().flat_map(char::to_lowercase)
+}
+
 /// A form in which spellings of one name are equal: `Male speech`, `male_speech` and `maleSpeech`.
 /// A separator stays where it keeps numbers apart, as in `take_1_1` and `take_11`.
 pub fn key(name: &str) -> String {
     let mut key = String::new();
     let mut separated = false;
-    for letter in name.nfkc().flat_map(char::to_lowercase) {
+    for letter in folded(name) {
         if letter.is_whitespace() || "_-.,()[]".contains(letter) {
             separated = true;
             continue;

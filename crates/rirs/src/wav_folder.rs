@@ -50,7 +50,9 @@ pub(crate) fn open(file: &Path, convention: Option<Convention>) -> Result<Source
         }
         if let Some(name) = row.get(trajectory) {
             // Signs and decimal points matter here: `-10` and `10` may name two heights.
-            let index = *trajectory_by_key.entry(name.to_lowercase()).or_insert(trajectories.len());
+            let index = *trajectory_by_key
+                .entry(String::from_iter(names::folded(name)))
+                .or_insert(trajectories.len());
             trajectories.resize(trajectories.len().max(index + 1), Vec::new());
             trajectories[index].push(paths.len());
         }
