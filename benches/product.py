@@ -97,7 +97,9 @@ class Inputs:
         return self.made("hall", make)
 
     def synthesised(self, name: str, flags: str) -> Path:
-        return self.made(name, lambda out: call(self.binary, "synth", *f"{DEMO} {flags}".split(), "--out", out))
+        return self.made(
+            name, lambda out: call(self.binary, "synth", *f"{DEMO} {flags}".split(), "--out", out)
+        )
 
     def files(self, count: int) -> Path:
         return self.synthesised(f"files-{count}", f"--duration 1 --mixtures {count}")
