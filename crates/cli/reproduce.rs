@@ -60,10 +60,10 @@ pub struct Arguments {
 /// The flags that are keys of a synthesised set's recipe.
 #[derive(clap::Args, Serialize)]
 struct Inputs {
-    /// The responses to synthesise the external set from: TAU-SRIR
+    /// The responses for the external set, which is of TAU-SRIR, and for rows with fresh mixtures
     #[arg(long, num_args = 1.., value_name = "SRC")]
     rirs: Option<Vec<PathBuf>>,
-    /// Its clips: AudioSet
+    /// Their clips. The external set's are of AudioSet
     #[arg(long, num_args = 1.., value_name = "SRC")]
     clips: Option<Vec<PathBuf>>,
 }
@@ -95,13 +95,13 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let for_synth: Vec<String> =
         set.iter().filter_map(|it| Some(it.strip_prefix("synth.")?.to_owned())).collect();
     let for_rows: Vec<String> = set.into_iter().filter(|it| !it.starts_with("synth.")).collect();
-    let table = Table::resolve(&table, &Recipe::overrides(&keys, &for_rows)?)?;
-    let picked = table.pick(&rows)?;
     let offer = Offer {
         folders: data,
         synth: Recipe::overrides(&inputs, &for_synth)?,
         accepts_other_data: other_data,
     };
+    let table = Table::resolve(&table, &Recipe::overrides(&keys, &for_rows)?, &offer.synth)?;
+    let picked = table.pick(&rows)?;
     if dry_run && offer.folders.is_empty() && !cluster.submits() {
         return table_plan::show(&table, &picked, seeds, None, output);
     }

@@ -22,7 +22,7 @@ pub struct Arguments {
     /// resnet-conformer, einv2 or best
     recipe: PathBuf,
     /// Datasets with audio and labels. Fold 4 is the test fold; the others are trained on
-    #[arg(long, required_unless_present = "clips", num_args = 1.., value_name = "DIR")]
+    #[arg(long, num_args = 1.., value_name = "DIR")]
     data: Vec<PathBuf>,
     /// The run's folder. A run that was stopped goes on where it was
     #[arg(long, value_name = "RUN")]

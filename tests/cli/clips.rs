@@ -199,3 +199,46 @@ fn real_flac_ogg_and_wav_clips_are_all_read() {
     assert_eq!(summary["skipped_clips"], serde_json::json!([]));
     assert_eq!(summary["events_per_class"].as_object().unwrap().len(), 19);
 }
+
+#[test]
+fn a_long_clip_is_used_in_parts_whose_labels_leave_out_its_background() {
+    let studio = Studio::new();
+    // Loud and faint bursts of a second. By itself, a part with only faint ones would count their background as sound.
+    let amplitude = |second: u64| [0.4, 0.04, 0.04, 0.04, 0.04][second as usize / 3 % 5];
+    let second = |at: u64| noise(at, 16_000, if at.is_multiple_of(3) { amplitude(at) } else { 0.003 });
+    write_wav(&studio.path("long/beep/1.wav"), &[(0..90).flat_map(second).collect()], 16_000);
+    let synth = "--clips long --polyphony 1 --duration 8 --noise none --mixtures 12 --set max_event_s=5";
+    for (out, words) in [("plain", ""), ("faster", "--set playback_speed=1.25")] {
+        studio.run(&format!("{synth} {words} --out {out}"));
+        let mut firsts = BTreeSet::new();
+        for mixture in studio.mixtures(out) {
+            firsts.extend(mixture.events().iter().map(|event| count(&event["variety"]["part"][0])));
+            let labelled = Vec::from_iter(mixture.labels().iter().map(|row| row[0] as usize));
+            assert!(labelled.chunk_by(|a, b| a + 1 == *b).all(|burst| burst.len() <= 11), "{labelled:?}");
+            let energies: Vec<f64> = mixture.audio("foa")[0].chunks(FRAME).map(energy).collect();
+            for event in mixture.events() {
+                let own =
+                    count(&event["onset_frame"])..count(&event["onset_frame"]) + count(&event["frames"]);
+                let peak = energies[own.clone()].iter().copied().fold(0.0, f64::max);
+                assert!(own.filter(|&at| energies[at] > 0.1 * peak).all(|at| labelled.contains(&at)));
+            }
+        }
+        assert!(firsts.len() > 5 && firsts.last() > Some(&600), "{firsts:?}");
+        studio.run(&format!("--plan {out} --out {out}-again --threads 1"));
+        assert!(studio.tree(&format!("{out}/foa_dev")) == studio.tree(&format!("{out}-again/foa_dev")));
+    }
+}
+
+#[test]
+fn a_source_is_held_out_across_lists_and_a_test_subset_has_test_clips_in_any_fold() {
+    let studio = Studio::new();
+    let header = "path,class,split,source_id";
+    studio
+        .write("clips/train.csv", format!("{header}\nbark/1.wav,bark,train,rex\nbark/2.wav,bark,train,fido"));
+    studio.write("clips/test.csv", format!("{header}\nbark/3.wav,bark,test,rex"));
+    for (out, words, expected) in [("a", "", "1:bark/2.wav"), ("b", "--subset dev-test-mine", "2:bark/3.wav")]
+    {
+        studio.run(&format!("--clips clips/train.csv clips/test.csv --mixtures 2 --out {out} {words}"));
+        assert_eq!(Vec::from_iter(uses(&studio, out).into_keys()), [expected]);
+    }
+}

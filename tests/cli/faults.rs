@@ -1,6 +1,6 @@
 //! A disk that fills up, and two processes at one job.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::support::Studio;
 
@@ -26,9 +26,8 @@ fn a_write_that_fails_leaves_only_whole_files_and_the_command_then_goes_on() {
         let [cut, whole] = ["cut", "whole"].map(|name| format!("{name}{number}"));
         studio.run(&words.replace("OUT", &whole));
         // Past the limit on a file's size a write fails half done, as on a full disk.
-        let (inner, mut limited) = (studio.command(&words.replace("OUT", &cut)), Command::new("sh"));
-        limited.args(["-c", r#"trap '' XFSZ; ulimit -f 8; exec "$@""#, "sh"]).arg(inner.get_program());
-        let output = limited.args(inner.get_args()).current_dir(studio.path("")).output().unwrap();
+        let output =
+            studio.limited("trap '' XFSZ; ulimit -f 8", &words.replace("OUT", &cut)).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(1) && message.contains(&format!("error: {cut}/")),

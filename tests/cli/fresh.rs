@@ -104,3 +104,34 @@ fn a_run_starts_from_a_models_weights_and_statistics() {
         &["first weights"],
     );
 }
+
+#[test]
+fn a_tables_fresh_rows_take_its_inputs_and_several_seeds() {
+    let studio = with_data();
+    let rows = "[[row]]\nname = 'stored'\n[[row]]\nname = 'fresh'\nfresh.simulated_rooms = 1";
+    studio.write("table.toml", format!("data = 'mine'\nbase = 'tiny.toml'\nschedule.steps = 1\n{rows}"));
+    let reproduce = "reproduce table.toml --data mine=data --seeds 2 --out tables";
+    studio.refuses(reproduce, 1, &["row fresh", "--clips"]);
+    let table = studio.run(&format!("{reproduce} --rirs ring --clips clips"));
+    assert!(table["trained"] == 4 && table["warning"].is_null(), "{table}");
+    let has_fresh =
+        |row| studio.read(&format!("tables/runs/table.{row}.seed1/recipe.toml")).contains("[fresh");
+    assert!(has_fresh("fresh") && !has_fresh("stored"));
+
+    let later =
+        studio.read("tables/table.json").replacen("\"format_version\": 1", "\"format_version\": 999", 1);
+    studio.write("tables/table.json", later);
+    studio.refuses(&format!("{reproduce} --rirs ring --clips clips"), 1, &["table.json", "999"]);
+}
+
+#[test]
+fn fresh_mixtures_follow_a_datasets_class_map_and_may_come_from_the_recipe_alone() {
+    let studio = Studio::new();
+    studio.write("map.toml", "[[class]]\nname = 'dog'\nspellings = ['bark']");
+    studio.run("--classes map.toml --out data --mixtures 2");
+    studio.write("tiny.toml", format!("{TINY}\n[fresh]\nrirs = 'ring'\nclips = 'clips'"));
+    let classes =
+        |words: &str| studio.run(&format!("train tiny.toml {words} --out run --dry-run"))["classes"].clone();
+    assert!(classes("--data data")[0] == "dog" && classes("")[0] == "alarm");
+    studio.refuses("train dst --out run", 2, &["--data"]);
+}

@@ -16,6 +16,8 @@ mod features;
 mod fresh;
 mod help;
 mod inspect;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mixing;
 mod operation;
 #[cfg(feature = "train")]

@@ -153,6 +153,8 @@ fn a_generated_dataset_gives_its_classes_and_is_scored_apart_from_real_recording
 
     studio.write("out/metadata_dev/dev-test-sony/fold4_room1_mix1.csv", ROWS);
     assert_eq!(studio.run("score --ref out --pred out/metadata_dev/dev-test-sony")["files"], 1);
-    let both = studio.run("score --ref out --pred out/metadata_dev");
+    // The real recordings record no classes, and so have STARSS's unless told otherwise.
+    studio.refuses("score --ref out --pred out/metadata_dev", 1, &["has the classes"]);
+    let both = studio.run("score --ref out --pred out/metadata_dev --classes alarm,bark,chime");
     assert_eq!([&both["files"], &both["generated"]["files"]], [1, 3]);
 }

@@ -161,6 +161,15 @@ impl Studio {
         command
     }
 
+    /// The same, after some commands of the shell that set limits.
+    #[cfg(unix)]
+    pub fn limited(&self, limits: &str, words: &str) -> Command {
+        let (inner, mut shell) = (self.command(words), Command::new("sh"));
+        shell.args(["-c", &format!(r#"{limits}; exec "$@""#), "sh"]).arg(inner.get_program());
+        shell.args(inner.get_args()).current_dir(self.0.path());
+        shell
+    }
+
     /// Runs to success, and returns the summary.
     pub fn run(&self, words: &str) -> Value {
         let output = self.command(words).output().unwrap();

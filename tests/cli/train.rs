@@ -352,3 +352,31 @@ fn the_demo_learns_to_find_sounds_in_rooms_that_it_has_not_heard() {
     };
     assert!(rooms("dev-test-synth").iter().all(|room| !rooms("dev-train-synth").contains(room)));
 }
+
+#[test]
+fn a_labelled_evaluation_set_is_not_trained_on() {
+    let studio = with_data();
+    let before = studio.run(&format!("{TRAIN} --out run --dry-run"));
+    write_wav(&studio.path("data/foa_eval/eval/mix001.wav"), &vec![noise(0, 50 * FRAME, 0.1); 4], 24_000);
+    studio.write("data/metadata_eval/eval/mix001.csv", "0,0,0,100,0");
+    let after = studio.run(&format!("{TRAIN} --out run --dry-run"));
+    assert!(after["parts"] == before["parts"] && after["notices"].to_string().contains("evaluation set"));
+}
+
+#[test]
+fn a_run_shows_its_real_and_its_generated_test_scores() {
+    let studio = with_data();
+    for folder in ["foa_dev", "metadata_dev"] {
+        let (name, bytes) = studio.tree(&format!("data/{folder}/dev-test-synth")).pop_first().unwrap();
+        fs::remove_file(studio.path(&format!("data/{folder}/dev-test-synth/{name}"))).unwrap();
+        studio.write(&format!("data/{folder}/dev-test-real/{name}"), bytes);
+    }
+    let run = studio.run(&format!("{TRAIN} --classes alarm,bark,chime --out run"));
+    let shown = studio.run("inspect run");
+    assert!(shown["generated_test"]["SELD"].is_f64());
+    assert_eq!(shown["generated_test"]["SELD"], run["test"]["generated"]["macro"]["scores"]["SELD"]);
+
+    studio.write("refs/metadata/fold4_room1_mix001.csv", "0,0,0,1,0,0,2.5");
+    write_wav(&studio.path("refs/fold4_room1_mix001.wav"), &vec![noise(0, FRAME, 0.1); 4], 24_000);
+    studio.refuses("predict run refs --out refs/metadata", 1, &["reference labels"]);
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use seldgen_core::audio::{Encoding, interleave, write_wav};
+use seldgen_core::audio::{Encoding, interleave, write_wav_header, write_wav_samples};
 use seldgen_core::channels::Array;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::{self, Label, LabelFile};
@@ -15,7 +15,7 @@ use seldgen_core::swap::Swap;
 use seldgen_core::{
     AtPath, Error, FORMAT_VERSION, Result, check_format_version, corpus, files, names, parallel, simd,
 };
-use seldgen_features::read_audio;
+use seldgen_features::{read_audio, recordings_at_once};
 use serde::{Deserialize, Serialize};
 
 /// Says what a folder is a copy of, so that a stopped run can go on and nothing else is written over.
@@ -93,9 +93,9 @@ impl SwappedCopy {
         }
 
         let (mut recordings, mut hash) = (Vec::new(), Seed::new(0));
-        let is_evaluation = |path: &Path| files::parts_below(dataset, path)[0].ends_with("_eval");
-        for (stem, label_file) in
-            corpus::label_files(dataset)?.into_iter().filter(|(_, path)| !is_evaluation(path))
+        for (stem, label_file) in corpus::label_files(dataset)?
+            .into_iter()
+            .filter(|(_, path)| !corpus::is_evaluation(dataset, path))
         {
             let own: Vec<_> =
                 audio.iter_mut().filter_map(|(&array, files)| Some((array, files.remove(&stem)?))).collect();
@@ -184,7 +184,9 @@ impl SwappedCopy {
                 copy_file(&staging, &from, &to)?;
             }
         }
-        parallel::try_each(&self.recordings, usize::MAX, |recording| {
+        let at_once =
+            recordings_at_once(self.recordings.iter().flat_map(|it| &it.audio).map(|(_, path)| path));
+        parallel::try_each(&self.recordings, at_once, |recording| {
             if recording.is_test() {
                 copy_whole(&staging, recording)
             } else {
@@ -210,18 +212,10 @@ impl SwappedCopy {
             let channels = read_audio(path, *array)?;
             // Only floats and converted rates can pass full scale. One gain for all channels keeps directions.
             let gain = channels.iter().map(|channel| simd::peak(channel)).fold(1.0, f32::max).recip();
-            let mut quads = Vec::with_capacity(channels[0].len());
             for (number, swap) in self.swaps.iter().enumerate() {
-                let sources = swap.channels(*array);
-                let [gain_a, gain_b, gain_c, gain_d] = sources.map(|(_, sign)| sign * gain);
-                quads.clear();
-                quads.extend(
-                    interleave(sources.map(|(source, _)| &channels[source][..]))
-                        .map(|[a, b, c, d]| [a * gain_a, b * gain_b, c * gain_c, d * gain_d]),
-                );
-                staging.write_with(&audio_file(*array, number), |file| {
-                    write_wav(file, quads.as_flattened(), 4, Encoding::Pcm16)
-                })?;
+                let sources =
+                    swap.channels(*array).map(|(source, sign)| (&channels[source][..], sign * gain));
+                staging.write_with(&audio_file(*array, number), |file| write_scaled(file, sources))?;
             }
         }
         let original = recording.labels()?;
@@ -232,6 +226,20 @@ impl SwappedCopy {
             )
         })
     }
+}
+
+/// Writes channels, each with its gain, in pieces that stay in the processor's cache.
+fn write_scaled(file: &mut File, sources: [(&[f32], f32); 4]) -> std::io::Result<()> {
+    const PIECE_SAMPLES: usize = 1 << 14;
+    let (len, mut quads) = (sources[0].0.len(), Vec::new());
+    let [gain_a, gain_b, gain_c, gain_d] = sources.map(|(_, gain)| gain);
+    write_wav_header(file, 4 * len, 4, Encoding::Pcm16)?;
+    (0..len).step_by(PIECE_SAMPLES).try_for_each(|start| {
+        let piece = interleave(sources.map(|(samples, _)| &samples[start..len.min(start + PIECE_SAMPLES)]));
+        quads.clear();
+        quads.extend(piece.map(|[a, b, c, d]| [a * gain_a, b * gain_b, c * gain_c, d * gain_d]));
+        write_wav_samples(file, quads.as_flattened(), Encoding::Pcm16)
+    })
 }
 
 fn copy_whole(staging: &Staging, recording: &Recording) -> Result<()> {

@@ -30,6 +30,11 @@ pub fn is_test(stem: &str, subset: &str) -> bool {
         || ["dev-test", "dev-val"].iter().any(|start| subset.to_lowercase().starts_with(start))
 }
 
+/// Whether a file of a dataset lies in a folder such as `metadata_eval`, and so is only for a final evaluation.
+pub fn is_evaluation(dataset: &Path, path: &Path) -> bool {
+    matches!(&files::parts_below(dataset, path)[..], [folder, _, ..] if folder.to_lowercase().ends_with("_eval"))
+}
+
 /// The stem of a recording's copy with the swap of this number. Swap 0 is the recording itself.
 pub fn swapped(stem: &str, number: usize) -> String {
     if number == 0 { stem.into() } else { format!("{stem}_swap{number:02}") }
@@ -119,8 +124,10 @@ pub fn label_files(source: &Path) -> Result<ByStem> {
 
 /// The subset that a label file lies in, if it lies as `<root>/metadata_dev/<subset>/<file>`.
 pub fn subset_of(labels: &Path) -> Option<SubsetPaths> {
-    let folder = std::path::absolute(labels).ok()?.parent()?.canonicalize().ok()?;
-    Some(SubsetPaths::new(folder.parent()?.parent()?, &files::name(&folder)))
+    let of = |folder: &Path| Some(SubsetPaths::new(folder.parent()?.parent()?, &files::name(folder)));
+    let named = std::path::absolute(labels).ok()?.parent()?.to_owned();
+    // The folder may be a link out of its dataset to another disk, or a link into one.
+    of(&named).filter(|subset| subset.provenance().is_dir()).or_else(|| of(&named.canonicalize().ok()?))
 }
 
 /// The classes of folders of labels, which must agree. Those that record none have `given`, or else STARSS's.
@@ -146,6 +153,24 @@ pub fn common_classes<'a>(
         }
     }
     common.map(|(_, classes)| classes).ok_or_else(|| Error::Setting("no dataset is given".into()))
+}
+
+/// The same, where `given` must also agree with the lists that are recorded.
+pub fn confirmed_classes<'a>(
+    label_files: impl IntoIterator<Item = &'a PathBuf>,
+    given: Option<&ClassSet>,
+) -> Result<ClassSet> {
+    let mut label_files = label_files.into_iter().peekable();
+    let subset = label_files.peek().and_then(|file| subset_of(file));
+    let classes = common_classes(label_files, given)?;
+    // Where they differ, every folder records its own.
+    match given.filter(|given| !given.agrees_with(&classes)).zip(subset) {
+        Some((given, subset)) => {
+            let [ours, theirs] = [&classes, given].map(|it| names::list(it.names()));
+            Err(Error::input(&subset.classes(), format!("the data records the classes {ours}, not {theirs}")))
+        }
+        None => Ok(classes),
+    }
 }
 
 fn below(

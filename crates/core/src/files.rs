@@ -11,6 +11,9 @@ use walkdir::WalkDir;
 use crate::seed::Seed;
 use crate::{AtPath, Error, Result, check_format_version};
 
+/// AudioSet's largest list has 100 MB.
+const MAX_TEXT_BYTES: u64 = 256 << 20;
+
 /// Every file below `root`, sorted by name. Links are followed; hidden files and the litter that archives
 /// and file servers leave are passed over.
 pub fn walk(root: &Path) -> Result<Vec<PathBuf>> {
@@ -95,6 +98,12 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 
 /// A UTF-8 file's text, without a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
+    if path.metadata().at(path)?.len() > MAX_TEXT_BYTES {
+        return Err(Error::input(
+            path,
+            format!("is larger than the limit of {} MiB for text", MAX_TEXT_BYTES >> 20),
+        ));
+    }
     let text = String::from_utf8(fs::read(path).at(path)?).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
@@ -113,6 +122,13 @@ pub fn fingerprint(path: &Path) -> Result<u64> {
         file.by_ref().take(4096).read_to_end(&mut bytes).at(path)?;
     }
     Ok(Seed::new(len).with_bytes(&bytes).digest())
+}
+
+/// A hash of all of a file's bytes.
+pub fn full_hash(path: &Path) -> Result<u128> {
+    let (mut file, mut hash) = (fs::File::open(path).at(path)?, xxhash_rust::xxh3::Xxh3::new());
+    std::io::copy(&mut file, &mut hash).at(path)?;
+    Ok(hash.digest128())
 }
 
 /// Reads a TOML file into a type.

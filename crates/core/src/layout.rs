@@ -78,10 +78,6 @@ pub const RUN_METRICS: &str = "metrics.csv";
 /// In a run's folder, the predictions for the test fold.
 pub const RUN_PREDICTIONS: &str = "test-predictions";
 
-/// The one key in the metadata of a model file or checkpoint. Several would be written in a random order, and equal
-/// models would differ as files.
-pub const TENSOR_FILE_KEY: &str = "seldgen";
-
 /// The fold that DCASE has tested on since 2022.
 pub const TEST_FOLD: u8 = 4;
 

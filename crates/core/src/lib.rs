@@ -25,6 +25,7 @@ pub mod staging;
 pub mod statistics;
 pub mod swap;
 pub mod table;
+pub mod tensor_header;
 pub mod tetrahedron;
 pub mod turn;
 

@@ -8,7 +8,7 @@ use ndarray_npy::WriteNpyExt;
 use seldgen_core::seed::Seed;
 use seldgen_core::staging::Staging;
 use seldgen_core::{AtPath, Result, parallel};
-use seldgen_features::{Extractor, Kind, Moments, extract, read_audio};
+use seldgen_features::{Extractor, Kind, Moments, extract_file, recordings_at_once};
 
 use crate::corpus::Recording;
 use crate::mapped;
@@ -99,24 +99,25 @@ impl FeatureCache {
     /// The features of each recording. Those that are missing or damaged are extracted; `on_recording` is told
     /// after each recording whether it was.
     pub fn fill(&self, recordings: &[&Recording], on_recording: impl Fn(bool) + Sync) -> Result<Vec<Cached>> {
-        parallel::try_map(recordings, usize::MAX, |recording| {
-            let path = self.path_of(recording)?;
-            let found = Cached::open(&path, self.extractor.kind);
-            let is_new = found.is_err();
-            let cached = found.or_else(|_| {
-                self.extract(recording, &path).and_then(|()| Cached::open(&path, self.extractor.kind))
-            })?;
-            on_recording(is_new);
-            Ok(cached)
-        })
+        parallel::try_map(
+            recordings,
+            recordings_at_once(recordings.iter().map(|it| &it.audio)),
+            |recording| {
+                let path = self.path_of(recording)?;
+                let found = Cached::open(&path, self.extractor.kind);
+                let is_new = found.is_err();
+                let cached = found.or_else(|_| {
+                    self.extract(recording, &path).and_then(|()| Cached::open(&path, self.extractor.kind))
+                })?;
+                on_recording(is_new);
+                Ok(cached)
+            },
+        )
     }
 
     fn extract(&self, recording: &Recording, path: &Path) -> Result<()> {
-        let channels = read_audio(&recording.audio, self.extractor.kind.array())?;
-        let (features, mut moments) = (
-            extract(self.extractor, channels.each_ref().map(Vec::as_slice)),
-            Moments::new(self.extractor.kind),
-        );
+        let (features, mut moments) =
+            (extract_file(self.extractor, &recording.audio)?, Moments::new(self.extractor.kind));
         moments.add(features.view());
         // Made only now, so that a full cache may be read-only.
         let staging = Staging::new(&self.folder)?;

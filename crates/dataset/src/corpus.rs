@@ -1,15 +1,14 @@
 //! The labelled recordings of one or more datasets.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 use seldgen_core::channels::Array;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::{Label, LabelFile};
 use seldgen_core::layout::SubsetPaths;
-use seldgen_core::{AtPath, Error, Result, corpus, files, names};
+use seldgen_core::{Error, Result, corpus, files, names};
 use seldgen_features::Targets;
 
 /// One audio file with its labels.
@@ -79,7 +78,15 @@ impl Corpus {
         let (mut listed, mut notices, mut subsets) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (dataset, root) in datasets.iter().enumerate() {
             let mut audio = corpus::audio_files(std::slice::from_ref(root), array)?;
-            for (stem, label_file) in corpus::label_files(root)? {
+            let mut label_files = corpus::label_files(root)?;
+            label_files.retain(|_, path| !corpus::is_evaluation(root, path));
+            if label_files.is_empty() {
+                return Err(Error::input(
+                    root,
+                    "has labels only for its evaluation set, which is never trained on",
+                ));
+            }
+            for (stem, label_file) in label_files {
                 let audio = audio.remove(&stem).ok_or_else(|| {
                     Error::input(&label_file, format!("has no {array} audio of the same name"))
                 })?;
@@ -95,18 +102,13 @@ impl Corpus {
             }
             if !audio.is_empty() {
                 notices.push(format!(
-                    "{}: left out {} without labels",
+                    "{}: left out {} of the evaluation set, or without labels",
                     root.display(),
                     names::count(audio.len(), "audio file")
                 ));
             }
         }
-        let (given, classes) =
-            (classes, corpus::common_classes(listed.iter().map(|it| &it.label_file), classes)?);
-        if let Some(given) = given.filter(|given| !given.agrees_with(&classes)) {
-            let [ours, theirs] = [&classes, given].map(|it| names::list(it.names()));
-            return Err(Error::Mismatch(format!("the data records the classes {ours}, not {theirs}")));
-        }
+        let classes = corpus::confirmed_classes(listed.iter().map(|it| &it.label_file), classes)?;
         let recordings: Vec<_> = listed.into_par_iter().map(|listed| read(listed, &classes)).collect();
         let recordings = recordings.into_iter().collect::<Result<Vec<_>>>()?;
         refuse_repeats(&recordings)?;
@@ -133,18 +135,13 @@ fn read(
 
 /// A recording that is there twice, as when STARSS22 is given beside STARSS23, could be trained and validated on.
 fn refuse_repeats(recordings: &[Recording]) -> Result<()> {
-    let mut by_fingerprint = HashMap::<u64, Vec<&Path>>::new();
-    for Recording { audio, fingerprint, .. } in recordings {
-        let alike = by_fingerprint.entry(*fingerprint).or_default();
-        for other in &*alike {
-            if fs::read(other).at(other)? == fs::read(audio).at(audio)? {
-                return Err(Error::input(
-                    audio,
-                    format!("is the same recording as {}, byte for byte", other.display()),
-                ));
-            }
+    let (mut counts, mut by_content) = (HashMap::<u64, usize>::new(), HashMap::new());
+    recordings.iter().for_each(|it| *counts.entry(it.fingerprint).or_default() += 1);
+    for Recording { audio, .. } in recordings.iter().filter(|it| counts[&it.fingerprint] > 1) {
+        if let Some(other) = by_content.insert(files::full_hash(audio)?, audio) {
+            let cause = format!("is the same recording as {}, byte for byte", other.display());
+            return Err(Error::input(audio, cause));
         }
-        alike.push(audio);
     }
     Ok(())
 }

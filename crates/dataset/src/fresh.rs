@@ -25,8 +25,6 @@ const USUAL_DURATION_S: f64 = 10.0;
 const USUAL_SIMULATED_SHARE: f64 = 0.5;
 /// The statistics of features are taken from so much sound.
 const STATISTICS_S: f64 = 1200.0;
-/// The keys that say where the inputs lie. Like a run's datasets, they are known by their fingerprints instead.
-const PLACE_KEYS: [&str; 3] = ["rirs", "clips", "rir_format"];
 /// The keys of a synthesis that the run decides, or that concern only files.
 const FIXED_KEYS: [&str; 10] =
     ["classes", "format", "fold", "subset", "seed", "mixtures", "hours", "stems", "no_distance", "part"];
@@ -65,9 +63,17 @@ impl FreshSettings {
         Ok(())
     }
 
-    /// The same, but for where its responses and clips lie.
+    /// Takes the responses and clips of a layer of a synthesis, unless it names its own.
+    pub fn take_inputs(&mut self, layer: &Recipe) -> Result<()> {
+        for (key, value) in layer.0.iter().filter(|(key, _)| Settings::INPUT_KEYS.contains(&key.as_str())) {
+            self.synth.0.entry(key).or_insert_with(|| value.clone());
+        }
+        self.anchor(Path::new(""))
+    }
+
+    /// The same, but for where its inputs lie. Like a run's datasets, they are known by their fingerprints instead.
     pub fn without_places(mut self) -> Self {
-        self.synth.0.retain(|key, _| !PLACE_KEYS.contains(&key));
+        self.synth.0.retain(|key, _| !Settings::INPUT_KEYS.contains(&key));
         self
     }
 
@@ -89,14 +95,15 @@ impl FreshSettings {
         let is_held_out =
             |split: String| split == "all" || split.starts_with("test") || split.starts_with("eval");
         if settings.split().split(',').map(names::key).any(is_held_out) {
-            return Err(Error::Setting(format!(
-                "the split is `{}`, but fresh mixtures never use test clips",
-                settings.split()
-            )));
+            return Err(test_clips_refused(&settings));
         }
         let (classes, format) = (run.classes.clone(), vec![run.extractor.kind.array().into()]);
         Ok(Settings { classes, format, seed: run.seed, subset: Some("fresh".into()), ..settings })
     }
+}
+
+fn test_clips_refused(settings: &Settings) -> Error {
+    Error::Setting(format!("the split is `{}`, but fresh mixtures never use test clips", settings.split()))
 }
 
 /// What a run decides of its fresh mixtures.
@@ -155,6 +162,10 @@ impl Fresh {
             let least_s = run.example_frames as f64 / FRAMES_PER_SECOND;
             return Err(Error::Setting(format!("fresh.duration must be at least an example's {least_s} s")));
         }
+        // A part of the test split, such as ESC-50's fifth fold, may go by another name.
+        if synthesizer.clip_splits().contains("test") {
+            return Err(test_clips_refused(synthesizer.settings()));
+        }
         notices.extend_from_slice(synthesizer.notices());
         let (measured, simulated): (Vec<_>, Vec<_>) =
             (0..synthesizer.rooms().len()).partition(|&room| synthesizer.rooms()[room].simulated.is_none());
@@ -179,9 +190,13 @@ impl Fresh {
         &self.synthesizer
     }
 
-    /// Follows from its inputs, but not from where they lie.
+    /// Follows from its inputs, but not from where they lie, nor from the seed that simulated rooms are drawn with.
     pub fn fingerprint(&self) -> u64 {
-        self.synthesizer.fingerprints().into_values().fold(Seed::new(0), |hash, own| hash.at(own)).digest()
+        self.synthesizer
+            .fingerprints(|room| room.simulated.is_none())
+            .into_values()
+            .fold(Seed::new(0), |hash, own| hash.at(own))
+            .digest()
     }
 
     /// The scene of the mixture with this index.

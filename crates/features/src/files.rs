@@ -8,7 +8,8 @@ use seldgen_core::staging::Staging;
 use seldgen_core::{Result, parallel};
 
 use crate::kind::Extractor;
-use crate::recording::extract_file;
+use crate::recording::recordings_at_once;
+use crate::stream::extract_file;
 
 /// Recordings to turn into features.
 pub struct Extraction {
@@ -30,7 +31,8 @@ impl Extraction {
     /// Writes `<stem>.npy` for each, calls `on_file` after each, and returns the number of frames in all.
     pub fn run(&self, out: &Path, on_file: impl Fn() + Sync) -> Result<usize> {
         let staging = Staging::new(out)?;
-        let by_file = parallel::try_map(&Vec::from_iter(&self.recordings), usize::MAX, |(stem, path)| {
+        let at_once = recordings_at_once(self.recordings.values());
+        let by_file = parallel::try_map(&Vec::from_iter(&self.recordings), at_once, |(stem, path)| {
             let features = extract_file(self.extractor, path)?;
             staging.write_with(&out.join(format!("{stem}.npy")), |file| {
                 features.write_npy(file).map_err(std::io::Error::other)

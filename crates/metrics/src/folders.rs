@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::corpus::{self, ByStem};
 use seldgen_core::labels::{Columns, LabelFile};
-use seldgen_core::layout::SubsetPaths;
 use seldgen_core::{Error, Result, names};
 
 use crate::counts::{Counts, Rule};
@@ -67,9 +66,14 @@ pub fn score(references: &Labels, predictions: &Labels, options: &Options) -> Re
         ));
     }
     let mut notices = Vec::new();
-    let (pairs, subsets) =
-        pair_up(references, &reference_files, &prediction_files, options.missing, &mut notices)?;
-    let classes = class_list(&subsets, options.classes.as_ref())?;
+    let pairs = pair_up(references, &reference_files, &prediction_files, options.missing, &mut notices)?;
+    let classes = match references {
+        Labels::Folder(_) => corpus::confirmed_classes(
+            pairs.iter().map(|pair| &reference_files[pair.stem]),
+            options.classes.as_ref(),
+        )?,
+        Labels::Rows(_) => options.classes.clone().unwrap_or_else(ClassSet::starss),
+    };
 
     let read = |pair: &Pair| {
         pair.prediction.map(|path| predictions.read(pair.stem, path, options.columns.as_ref(), &classes))
@@ -98,22 +102,20 @@ pub fn score(references: &Labels, predictions: &Labels, options: &Options) -> Re
     Ok(outcome)
 }
 
-/// The recordings to score, and the subsets that they lie in.
+/// The recordings to score.
 fn pair_up<'a>(
     source: &Labels,
     references: &'a ByStem,
     predictions: &'a ByStem,
     missing: Missing,
     notices: &mut Vec<String>,
-) -> Result<(Vec<Pair<'a>>, Vec<SubsetPaths>)> {
-    let mut subsets = BTreeMap::<Option<&Path>, (Option<SubsetPaths>, bool)>::new();
+) -> Result<Vec<Pair<'a>>> {
+    let mut by_folder = BTreeMap::new();
     let mut all = Vec::new();
     for (stem, reference) in references {
-        let (_, is_generated) = *subsets.entry(reference.parent()).or_insert_with(|| {
-            let subset = source.subset_of(reference);
-            let is_generated = subset.as_ref().is_some_and(SubsetPaths::is_generated);
-            (subset, is_generated)
-        });
+        let is_generated = *by_folder
+            .entry(reference.parent())
+            .or_insert_with(|| source.subset_of(reference).is_some_and(|subset| subset.is_generated()));
         let pair =
             Pair { stem, reference, prediction: predictions.get(stem).map(PathBuf::as_path), is_generated };
         all.push(((corpus::fold_of(stem), is_generated), stem, pair));
@@ -139,28 +141,8 @@ fn pair_up<'a>(
             Missing::Miss => format!("{finding}, which count as missed"),
         });
     }
-    let pairs: Vec<Pair> = all
-        .into_iter()
-        .map(|(.., pair)| pair)
-        .filter(|pair| pair.prediction.is_some() || missing == Missing::Miss)
-        .collect();
-    let used = pairs.iter().filter_map(|pair| subsets.remove(&pair.reference.parent())?.0).collect();
-    Ok((pairs, used))
-}
-
-fn class_list(subsets: &[SubsetPaths], given: Option<&ClassSet>) -> Result<ClassSet> {
-    let mut recorded: Option<ClassSet> = None;
-    for path in subsets.iter().map(SubsetPaths::classes).filter(|path| path.exists()) {
-        let own = ClassSet::read(&path)?;
-        if let Some(other) = given.into_iter().chain(&recorded).find(|other| !other.agrees_with(&own)) {
-            return Err(Error::input(
-                &path,
-                format!("lists the classes {}, not {}", names::list(own.names()), names::list(other.names())),
-            ));
-        }
-        recorded = Some(own);
-    }
-    Ok(recorded.or(given.cloned()).unwrap_or_else(ClassSet::starss))
+    let pairs = all.into_iter().map(|(.., pair)| pair);
+    Ok(pairs.filter(|pair| pair.prediction.is_some() || missing == Missing::Miss).collect())
 }
 
 /// One recording's counts, and what is odd about it.

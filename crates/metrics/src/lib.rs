@@ -16,4 +16,4 @@ pub use folders::{Missing, Options, score, score_folders};
 pub use labels::Labels;
 pub use outcome::Outcome;
 pub use report::{Estimate, Report};
-pub use scores::Metric;
+pub use scores::{Metric, best_epoch};

@@ -35,6 +35,12 @@ pub enum Metric {
 
 use Metric::*;
 
+/// Of epochs in their order, the one with the lowest SELD score; of equal ones, the later.
+pub fn best_epoch<T>(epochs: &[T], seld: impl Fn(&T) -> Option<f64>) -> Option<&T> {
+    let scored = epochs.iter().rev().filter_map(|epoch| Some((epoch, seld(epoch)?)));
+    scored.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(epoch, _)| epoch)
+}
+
 impl Metric {
     /// Those of every rule.
     pub const ALL: [Self; 8] = [

@@ -13,7 +13,7 @@ use crate::tensor_file::{self, Stored, Tensors};
 /// in the file is run.
 pub fn read_state_dict(network: &Network, path: &Path) -> Result<Weights> {
     let tensors = if files::has_extension(path, &["safetensors"]) {
-        tensor_file::read_any(path)?.0
+        tensor_file::read_any(path)?
     } else {
         read_pickled(path)?
     };

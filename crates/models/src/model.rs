@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use ndarray::Array3;
-use seldgen_core::layout::{RUN_CHECKPOINT, RUN_MODEL};
+use seldgen_core::layout::RUN_MODEL;
 use seldgen_core::staging::Staging;
-use seldgen_core::{Error, Result};
+use seldgen_core::{Error, Result, tensor_header};
 use seldgen_features::{Extractor, Form, Kind, Padding, Standardiser, Targets};
 use serde::{Deserialize, Serialize};
 
@@ -59,16 +59,13 @@ impl Model {
 
     /// Reads a model file, or that of a run.
     pub fn read(path: &Path) -> Result<Self> {
-        if path.ends_with(RUN_CHECKPOINT) {
-            return Err(Error::input(
-                path,
-                format!("is a checkpoint: the model is the run's {}", Self::FILE_NAME),
-            ));
-        }
-        let path = &if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
+        let path = &tensor_header::model_file(path)?;
         let (tensors, Description { model, features, padding, output, classes, statistics, prediction }) =
             tensor_file::read(path, "model file")?;
         let damaged = |cause: String| Error::input(path, format!("is damaged: {cause}"));
+        if classes.is_empty() {
+            return Err(damaged("it has no classes".into()));
+        }
         let targets = Targets { form: output, classes: classes.len() };
         let network = Network::new(Design { architecture: model, features, targets })
             .map_err(|error| damaged(error.to_string()))?;

@@ -5,11 +5,10 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use safetensors::tensor::TensorView;
+use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensors};
-use seldgen_core::layout::TENSOR_FILE_KEY;
 use seldgen_core::staging::Staging;
-use seldgen_core::{AtPath, Error, FORMAT_VERSION, Result, check_format_version};
+use seldgen_core::{AtPath, Error, FORMAT_VERSION, Result, check_format_version, tensor_header};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +46,8 @@ pub fn write<'a>(
     tensors: impl IntoIterator<Item = (&'a str, Vec<usize>, &'a [f32])>,
 ) -> Result<()> {
     let json = serde_json::to_string(&Versioned { format_version: FORMAT_VERSION, description });
-    let metadata = HashMap::from([(TENSOR_FILE_KEY.to_owned(), json.expect("descriptions are valid JSON"))]);
+    let metadata =
+        HashMap::from([(tensor_header::KEY.to_owned(), json.expect("descriptions are valid JSON"))]);
     let views = tensors.into_iter().map(|(name, shape, values)| {
         (
             name,
@@ -59,27 +59,32 @@ pub fn write<'a>(
     staging.write_with(path, |file| file.write_all(&bytes).and_then(|()| file.sync_all()))
 }
 
-/// The tensors of any safetensors file, and seldgen's description if it has one.
-pub(crate) fn read_any(path: &Path) -> Result<(Tensors, Option<String>)> {
-    let bytes = fs::read(path).at(path)?;
-    let damaged = |error| Error::input(path, format!("is not a safetensors file, or is damaged ({error})"));
+/// The tensors of any safetensors file.
+pub(crate) fn read_any(path: &Path) -> Result<Tensors> {
+    // So that a large file of another kind is refused unread.
+    tensor_header::read(path)?;
+    Ok(read_whole(path)?.0)
+}
+
+fn read_whole(path: &Path) -> Result<(Tensors, Metadata)> {
+    let (bytes, damaged) = (fs::read(path).at(path)?, |error| tensor_header::damaged(path, error));
     let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
     let file = SafeTensors::deserialize(&bytes).map_err(damaged)?;
     let tensors = file.iter().map(|(name, it)| {
         (name.to_owned(), Stored::new(it.shape(), it.dtype(), it.dtype() == Dtype::F32, it.data()))
     });
-    Ok((tensors.collect(), header.metadata().as_ref().and_then(|all| all.get(TENSOR_FILE_KEY).cloned())))
+    Ok((tensors.collect(), header))
 }
 
 /// Reads what [`write`] wrote. `kind` names what the file should be.
 pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(Tensors, T)> {
-    let (tensors, json) = read_any(path)?;
-    let json = json.ok_or_else(|| {
-        Error::input(path, "holds bare weights: `seldgen import` makes a model file of them")
-    })?;
+    // Refused before the tensors are read, but taken from the same bytes as they are: a run may replace the file.
+    tensor_header::description(&tensor_header::read(path)?, path)?;
+    let (tensors, header) = read_whole(path)?;
+    let json = tensor_header::description(&header, path)?;
     let foreign = |error| Error::input(path, format!("is not a {kind} ({error})"));
     // A later format may have other keys, so its version is looked at first.
-    let version: Versioned<serde_json::Value> = serde_json::from_str(&json).map_err(foreign)?;
+    let version: Versioned<serde_json::Value> = serde_json::from_str(json).map_err(foreign)?;
     check_format_version(path, version.format_version)?;
     Ok((tensors, serde_json::from_value(version.description).map_err(foreign)?))
 }

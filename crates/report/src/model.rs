@@ -1,11 +1,8 @@
 //! What a model file says of itself.
 
-use std::fs;
 use std::path::Path;
 
-use safetensors::SafeTensors;
-use seldgen_core::layout::{RUN_CHECKPOINT, RUN_MODEL, TENSOR_FILE_KEY};
-use seldgen_core::{AtPath, Error, Result, files, names};
+use seldgen_core::{Result, files, names, tensor_header};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -26,21 +23,12 @@ pub(crate) struct Model {
 
 impl Model {
     pub fn read(path: &Path) -> Result<Self> {
-        if path.ends_with(RUN_CHECKPOINT) {
-            return Err(Error::input(path, "is a checkpoint: give the run's folder"));
-        }
-        let path = &if path.is_dir() { path.join(RUN_MODEL) } else { path.to_owned() };
-        let (_, header) = SafeTensors::read_metadata(&fs::read(path).at(path)?).map_err(|error| {
-            Error::input(path, format!("is not a safetensors file, or is damaged ({error})"))
-        })?;
-        let json = header.metadata().as_ref().and_then(|all| all.get(TENSOR_FILE_KEY));
-        let json = json.ok_or_else(|| {
-            Error::input(path, "holds bare weights: `seldgen import` makes a model file of them")
-        })?;
+        let path = &tensor_header::model_file(path)?;
+        let header = tensor_header::read(path)?;
         let trained = header.tensors().into_iter().filter(|(name, _)| !name.contains(".running_"));
         Ok(Self {
             parameters: trained.map(|(_, it)| it.shape.iter().product::<usize>()).sum(),
-            ..files::parse_json(json, path)?
+            ..files::parse_json(tensor_header::description(&header, path)?, path)?
         })
     }
 }

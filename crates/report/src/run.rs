@@ -9,7 +9,7 @@ use seldgen_core::recipe::Recipe;
 use seldgen_core::table::Table;
 use seldgen_core::{Error, Result, files, names};
 use seldgen_features::Kind;
-use seldgen_metrics::Metric;
+use seldgen_metrics::{Metric, best_epoch};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -50,6 +50,15 @@ pub(crate) struct Test {
     notices: Vec<String>,
     #[serde(default)]
     pub recordings: Vec<Tested>,
+    generated: Option<Generated>,
+}
+
+/// The scores on generated test recordings, where there are real ones too.
+#[derive(Deserialize)]
+struct Generated {
+    files: usize,
+    #[serde(rename = "macro")]
+    averaged: Averaged,
 }
 
 /// A test recording, and where it lay.
@@ -111,10 +120,12 @@ impl Run {
         Ok(kind.map_err(|error| Error::input(&self.folder.join(RUN_RECIPE), error))?.array())
     }
 
-    /// The epoch with the lowest SELD score; of equal ones, the later.
     pub fn best(&self) -> Option<&Epoch> {
-        let scored = self.epochs.iter().rev().filter_map(|it| Some((it, *it.scores.get(&Metric::Seld)?)));
-        scored.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(epoch, _)| epoch)
+        best_epoch(&self.epochs, |epoch| epoch.scores.get(&Metric::Seld).copied())
+    }
+
+    fn generated(&self) -> Option<&Generated> {
+        self.test.as_ref()?.generated.as_ref()
     }
 
     pub fn facts(&self) -> Vec<(&'static str, String)> {
@@ -147,16 +158,22 @@ impl Run {
             ("Done", format!("{}{steps}", names::count(self.epochs.len(), "epoch"))),
         ];
         facts.splice(1..1, self.parameters.map(|count| ("Parameters", count.to_string())));
-        let in_line = |it: &Epoch| {
-            names::list(it.scores.iter().map(|(metric, &value)| {
+        let in_line = |scores: Scores| {
+            names::list(scores.into_iter().map(|(metric, value)| {
                 format!("{} {}{}", metric.name(), metric.format(value), metric.unit())
             }))
         };
-        facts.extend(
-            self.best().map(|best| {
-                ("Best epoch", format!("{}, on {}: {}", best.epoch, self.scored_on, in_line(best)))
-            }),
-        );
+        facts.extend(self.best().map(|best| {
+            ("Best epoch", format!("{}, on {}: {}", best.epoch, self.scored_on, in_line(best.scores.clone())))
+        }));
+        facts.extend(self.generated().map(|Generated { files, averaged }| {
+            let scores = averaged.scores.iter().filter_map(|(&metric, &value)| Some((metric, value?)));
+            let files = names::count(*files, "file");
+            (
+                "Generated test set",
+                format!("{files}, apart from the real ones: {}", in_line(scores.collect())),
+            )
+        }));
         facts
     }
 
@@ -183,6 +200,7 @@ impl Run {
             "best_epoch": self.best(),
             "last_epoch": self.epochs.last(),
             "test": self.test.as_ref().map(|it| &it.averaged.scores),
+            "generated_test": self.generated().map(|it| &it.averaged.scores),
         });
         Description { text, json, findings: self.findings() }
     }

@@ -58,7 +58,9 @@ impl<'a> Experiment<'a> {
                 Err(_) if !data.unmade.is_empty() && !is_synthesised => {
                     check_files_that_exist(row, data).map(|()| None)
                 }
-                Err(Error::Mismatch(cause)) => Err(Error::Mismatch(format!("row {}: {cause}", row.name))),
+                Err(Error::Mismatch(cause) | Error::Setting(cause)) => {
+                    Err(Error::Mismatch(format!("row {}: {cause}", row.name)))
+                }
                 found => found.map(Some),
             }
         };
@@ -193,7 +195,7 @@ impl<'a> Experiment<'a> {
         let shown =
             folders.iter().map(|folder| files::name(&folder.canonicalize().unwrap_or(folder.to_path_buf())));
         table.notes.push(format!("The data's folders were {}.", names::list(shown)));
-        let earlier = table.predecessor(&self.options.out).map_or(Vec::new(), |it| it.rows);
+        let earlier = table.predecessor(&self.options.out)?.map_or(Vec::new(), |it| it.rows);
         for (index, row) in table.rows.iter_mut().enumerate() {
             let measured = |seed: u64| {
                 let run = finished(&runs, &self.identity(index, seed)?)?;
@@ -238,10 +240,10 @@ fn tested(Outcome { last, best, ending, .. }: Outcome, settings: &Settings) -> O
     let values = test.report.macro_average.iter().map(|estimate| Some(estimate.value));
     let best =
         Epoch { epoch: best.map_or(last.epoch, |best| best.epoch), scores: scores(settings.rule(), values) };
-    let last = match settings.protocol {
-        Protocol::Papers => Some(Epoch { epoch: last.epoch, scores: scores(settings.rule(), last.scores) }),
-        Protocol::Honest { .. } => None,
-    };
+    // Epochs are scored plainly, so beside a test with averaging its gain would pass for that of choosing the epoch.
+    let is_comparable = settings.protocol == Protocol::Papers && settings.prediction == Default::default();
+    let last =
+        is_comparable.then(|| Epoch { epoch: last.epoch, scores: scores(settings.rule(), last.scores) });
     Some(Tested { best, last })
 }
 

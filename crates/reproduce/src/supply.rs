@@ -101,9 +101,14 @@ impl Supply {
         }
         let is_needed =
             |name: &str| picked.iter().any(|&index| table.rows[index].data.iter().any(|own| own == name));
-        let notices = Vec::from_iter((offer.has_inputs() && gatherer.made.is_empty()).then(|| {
-            format!("{} has no set to synthesise, so --rirs, --clips and synth keys are not used", table.name)
-        }));
+        let has_fresh = table.rows.iter().any(|row| row.settings.fresh.is_some());
+        let notices =
+            Vec::from_iter((offer.has_inputs() && gatherer.made.is_empty() && !has_fresh).then(|| {
+                format!(
+                    "{} has no set to synthesise, so --rirs, --clips and synth keys are not used",
+                    table.name
+                )
+            }));
         let made = gatherer.made.into_iter().filter(|(name, _)| is_needed(name)).map(|(_, it)| it).collect();
         Ok(Self { rows, made, notices })
     }

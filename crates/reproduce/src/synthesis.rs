@@ -11,9 +11,6 @@ use serde_json::json;
 
 use crate::sets::Set;
 
-/// The keys of a synthesis that say where its inputs are, rather than what is made of them.
-const INPUT_KEYS: [&str; 3] = ["rirs", "clips", "rir_format"];
-
 /// A set that is to be made.
 pub(crate) struct Synthesis {
     pub folder: PathBuf,
@@ -32,7 +29,7 @@ pub(crate) fn folder_of(name: &str, out: &Path) -> PathBuf {
 impl Synthesis {
     pub fn new(name: &str, set: &Set, recipe: &Path, layers: &[Recipe], out: &Path) -> Result<Self> {
         let mut inputs = layers.to_vec();
-        inputs.iter_mut().for_each(|layer| layer.0.retain(|key, _| INPUT_KEYS.contains(&key)));
+        inputs.iter_mut().for_each(|layer| layer.0.retain(|key, _| Settings::INPUT_KEYS.contains(&key)));
         let [parts, stated] = [layers, &inputs].map(|layers| seldgen_synth::resolve(Some(recipe), layers));
         let (parts, mut changes, mut shortfalls) = (parts?, Vec::new(), Vec::new());
         for (part, stated) in parts.iter().zip(stated?) {

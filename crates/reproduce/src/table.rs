@@ -16,7 +16,6 @@ use crate::sets::Set;
 const MAX_ROWS: usize = 1000;
 /// Leaves room for those that `--seeds` adds.
 const MAX_SEED: f64 = 9e18;
-const MAX_DECIMALS: usize = 12;
 
 #[derive(Deserialize)]
 struct TableFile {
@@ -86,10 +85,15 @@ pub struct Row {
 impl Table {
     /// The table in a file or of a built-in name, with each of `overrides` laid over every row. A `seed` among them is
     /// added to the rows' own, so that rows which differ in nothing else stay apart.
-    pub fn resolve(path: &Path, overrides: &[Recipe]) -> Result<Self> {
+    ///
+    /// A row with fresh mixtures takes the responses and clips that it does not name from the layers of `synthesis`.
+    pub fn resolve(path: &Path, overrides: &[Recipe], synthesis: &[Recipe]) -> Result<Self> {
         let recipe =
             Recipe::built_in(path, &seldgen_recipes::TABLES)?.map_or_else(|| Recipe::read(path), Ok)?;
-        let stated = Self::stated(recipe, path)?;
+        let mut stated = Self::stated(recipe, path)?;
+        for fresh in stated.rows.iter_mut().filter_map(|row| row.settings.fresh.as_mut()) {
+            synthesis.iter().rev().try_for_each(|layer| fresh.take_inputs(layer))?;
+        }
         let rows = stated.rows.iter().map(|row| {
             stated
                 .overridden(row, overrides)
@@ -238,8 +242,7 @@ impl Table {
         let mut metrics = self.rows[0].settings.rule().metrics().to_vec();
         // The papers put the SELD score first.
         metrics.rotate_right(1);
-        let decimals =
-            |metric: Metric| self.decimals.get(&metric).map_or(metric.decimals(), |&it| it.min(MAX_DECIMALS));
+        let decimals = |metric: Metric| self.decimals.get(&metric).copied().unwrap_or(metric.decimals());
         let row = |row: &Row| report::Row {
             name: row.name.clone(),
             label: row.label.clone(),

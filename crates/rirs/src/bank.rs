@@ -31,6 +31,8 @@ const SIMULATED_CACHE_BYTES_PER_ARRAY: usize = 128 << 20;
 const SMALL_BANK_BYTES: usize = 128 << 20;
 /// How many responses are measured, at least, in a source that is too large to check whole.
 const SAMPLE_RESPONSES: usize = 200;
+/// A block's responses are often neighbours, so one large block would not stand for the room.
+const MIN_SAMPLE_BLOCKS: usize = 4;
 
 /// How the refusal of a bank whose sound disagrees with its positions ends.
 pub const TRUST_ADVICE: &str = ". --trust-positions renders it as it is";
@@ -80,7 +82,9 @@ impl Blocks {
     /// The direct sound and energy of the responses that stand for a source.
     fn survey(&self, room: usize, source: &Source) -> Result<(Vec<Witness>, Vec<f64>)> {
         let stride = match source.scrutiny {
-            Scrutiny::Sample => (source.positions.len() / SAMPLE_RESPONSES).max(1),
+            Scrutiny::Sample => (source.positions.len() / SAMPLE_RESPONSES)
+                .min(source.blocks.len() / MIN_SAMPLE_BLOCKS)
+                .max(1),
             _ => 1,
         };
         let measure = |block: usize| {
@@ -148,7 +152,7 @@ impl Bank {
     /// From now on, keeps the measured responses that are asked for in a folder, which other processes may share.
     /// That is for work that jumps between more rooms than fit into memory.
     pub fn spill_into(&self, staging: Staging) {
-        self.spill.get_or_init(|| Spill::new(staging, self.fingerprint()));
+        self.spill.get_or_init(|| Spill::new(staging, self.fingerprint(|_| true)));
         self.blocks.cache.clear();
     }
 
@@ -191,12 +195,15 @@ impl Bank {
     /// # Panics
     /// If `array` was not in the request, or an index is out of range.
     pub fn responses(&self, room: usize, array: Array, positions: &[usize]) -> Result<Vec<Arc<Response>>> {
-        let (source, mut held) = (self.source(room, array), HashMap::new());
+        let (source, mut held, mut spilled) = (self.source(room, array), HashMap::new(), HashMap::new());
         let response = |&position: &usize| {
             let index = source.blocks.partition_point(|block| block.end <= position);
             let within = position - source.blocks[index].start;
             if let Some(spill) = self.spill.get().filter(|_| self.rooms[room].simulated.is_none()) {
-                return spill.get((room, array, index), within, || source.read(index)).map(Arc::new);
+                if let Entry::Vacant(slot) = spilled.entry(position) {
+                    slot.insert(Arc::new(spill.get((room, array, index), within, || source.read(index))?));
+                }
+                return Ok(spilled[&position].clone());
             }
             if let Entry::Vacant(slot) = held.entry(index) {
                 slot.insert(self.blocks.get(room, source, index)?);
@@ -207,10 +214,11 @@ impl Bank {
     }
 
     /// A number that changes with the rooms' names, positions, channel conventions and levels, but not with
-    /// where their files lie.
-    pub fn fingerprint(&self) -> u64 {
+    /// where their files lie. Only those count that `counts` picks.
+    pub fn fingerprint(&self, counts: fn(&Room) -> bool) -> u64 {
         let mut hash = Seed::new(0);
-        for (room, (gain, sources)) in self.rooms.iter().zip(&self.holdings) {
+        for (room, (gain, sources)) in self.rooms.iter().zip(&self.holdings).filter(|(room, _)| counts(room))
+        {
             // In tenths of a dB, since the last bits depend on the processor.
             hash = hash.at((200.0 * gain.log10()).round() as i64 as u64);
             hash = sources

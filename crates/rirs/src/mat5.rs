@@ -6,8 +6,9 @@ use std::path::Path;
 use seldgen_core::{AtPath, Error, Result};
 
 /// TAU-SRIR's largest file of this kind inflates to 1 MB.
-const MAX_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 const MAX_DEPTH: usize = 32;
+const MAX_FIELDS: usize = 1000;
 const HEADER_BYTES: usize = 128;
 
 const MATRIX: u32 = 14;
@@ -174,8 +175,15 @@ impl Elements<'_> {
                 let name = |padded: &[u8]| {
                     padded.iter().take_while(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect()
                 };
-                let names = self.next()?.1.bytes.chunks(width).map(name).collect();
-                Value::Struct(Records { shape, names, values: self.matrices(depth)? })
+                let names = self.next()?.1.bytes.chunks(width);
+                if names.len() > MAX_FIELDS {
+                    return Err(format!("has a struct with more fields than the limit of {MAX_FIELDS}"));
+                }
+                Value::Struct(Records {
+                    shape,
+                    names: names.map(name).collect(),
+                    values: self.matrices(depth)?,
+                })
             }
             4 => Value::Text(self.text()?),
             6..=15 => Value::Numbers(self.numbers()?),

@@ -87,6 +87,9 @@ pub(crate) fn along(positions: &[Position], trajectories: &[Vec<usize>]) -> Vec<
     runs.filter_map(|run| Path::through(positions, run, MAX_STATED_STEP_DEG)).collect()
 }
 
+/// Chaining takes quadratic time, which is some seconds for so many points.
+const MAX_CHAINED: usize = 100_000;
+
 /// The paths through a cloud of points. The order of the file comes first, since it is often the order in which
 /// a source was carried; the remaining points are chained to their nearest neighbours.
 pub(crate) fn through_cloud(positions: &[Position], usable: &[usize]) -> Vec<Path> {
@@ -97,6 +100,9 @@ pub(crate) fn through_cloud(positions: &[Position], usable: &[usize]) -> Vec<Pat
             Some(path) => paths.push(path),
             None => loose.extend(run),
         }
+    }
+    if loose.len() > MAX_CHAINED {
+        return paths;
     }
     while let Some(start) = loose.pop() {
         let mut chain = vec![start];

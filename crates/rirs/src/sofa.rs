@@ -99,14 +99,14 @@ impl Sofa<'_> {
         self.checked(variable.read_f64())
     }
 
-    /// A row of `width` numbers for each of `count` measurements. One row stands for all.
-    fn rows(&self, name: &str, width: usize, count: usize) -> Result<Vec<Vec<f64>>> {
+    /// What `take` makes of a row of `width` numbers, for each of `count` measurements. One row stands for all.
+    fn rows<T>(&self, name: &str, width: usize, count: usize, take: impl Fn(&[f64]) -> T) -> Result<Vec<T>> {
         let numbers = self.numbers(name)?;
         if numbers.len() != width && numbers.len() != width * count {
             let found = names::count(numbers.len(), "value");
             return Err(Error::input(self.path, format!("{name} has {found}, for {count} measurements")));
         }
-        Ok(numbers.chunks(width).cycle().take(count).map(<[f64]>::to_vec).collect())
+        Ok(numbers.chunks(width).cycle().take(count).map(take).collect())
     }
 
     /// A variable as Cartesian vectors, by its `Type`, or else that of `typed_by`.
@@ -131,11 +131,11 @@ impl Sofa<'_> {
             "" => attributes.get("Units").starts_with("deg"),
             other => return Err(Error::input(self.path, format!("{name} has the unknown type `{other}`"))),
         };
-        let cartesian = |row: Vec<f64>| match is_spherical {
+        let cartesian = |row: &[f64]| match is_spherical {
             true => Direction::from_degrees(row[0], row[1]).xyz().map(|part| part * row[2]),
             false => [row[0], row[1], row[2]],
         };
-        Ok(self.rows(name, 3, count)?.into_iter().map(cartesian).collect())
+        self.rows(name, 3, count, cartesian)
     }
 
     /// Source minus listener, in the listener's frame.
@@ -168,11 +168,12 @@ impl Sofa<'_> {
         if !self.has("Data.Delay") || self.numbers("Data.Delay")?.iter().all(|&delay| delay == 0.0) {
             return Ok(vec![[0; 4]; responses.count]);
         }
-        let rows = self.rows("Data.Delay", responses.channel_count, responses.count)?;
+        let taken = |row: &[f64]| channels.map(|channel| row[channel]);
+        let rows = self.rows("Data.Delay", responses.channel_count, responses.count, taken)?;
         if !rows.iter().flatten().all(|delay| (0.0..=rate_hz.into()).contains(delay)) {
             return Err(Error::input(self.path, "Data.Delay is outside 0 to 1 s"));
         }
-        Ok(rows.iter().map(|row| channels.map(|channel| row[channel].round() as usize)).collect())
+        Ok(rows.iter().map(|row| row.map(|delay| delay.round() as usize)).collect())
     }
 }
 
@@ -190,14 +191,16 @@ pub(crate) fn open(path: &Path, convention: Option<Convention>) -> Result<Source
         _ => Convention::AcnSn3d,
     });
 
-    let first_rate_hz =
-        audio::check_rate(path, sofa.numbers("Data.SamplingRate")?.first().copied().unwrap_or(0.0))?;
-    let responses = Responses::new(path, sofa.variable("Data.IR")?, first_rate_hz)?;
+    let lowest_rate_hz = audio::check_rate(
+        path,
+        sofa.numbers("Data.SamplingRate")?.into_iter().reduce(f64::min).unwrap_or(0.0),
+    )?;
+    let responses = Responses::new(path, sofa.variable("Data.IR")?, lowest_rate_hz)?;
     let channels =
         pick_channels(responses.channel_count, convention).map_err(|cause| Error::input(path, cause))?;
-    let rates = sofa.rows("Data.SamplingRate", 1, responses.count)?;
-    let rates_hz = rates.iter().map(|row| audio::check_rate(path, row[0])).collect::<Result<_>>()?;
-    let delays_samples = sofa.delays_samples(&responses, channels, first_rate_hz)?;
+    let rates = sofa.rows("Data.SamplingRate", 1, responses.count, |row| audio::check_rate(path, row[0]))?;
+    let rates_hz = rates.into_iter().collect::<Result<_>>()?;
+    let delays_samples = sofa.delays_samples(&responses, channels, lowest_rate_hz)?;
 
     // SpatialScaper writes sources relative to the array, and yet a listener's position beside them.
     let from_spatialscaper = global.get("APIName") == "pysofaconventions"

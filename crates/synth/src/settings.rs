@@ -155,9 +155,17 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The split to take clips from: by default `test` for the test fold, else `train`.
+    /// The keys that say where the responses and clips are, rather than what is made of them.
+    pub const INPUT_KEYS: [&str; 3] = ["rirs", "clips", "rir_format"];
+
+    /// Whether `train` will test on it, for its fold or its subset's name.
+    pub fn is_test(&self) -> bool {
+        seldgen_core::corpus::is_test(&format!("fold{}", self.fold), self.subset())
+    }
+
+    /// The split to take clips from: by default `test` for what is tested on, else `train`.
     pub fn split(&self) -> &str {
-        self.split.as_deref().unwrap_or(if self.fold == TEST_FOLD { "test" } else { "train" })
+        self.split.as_deref().unwrap_or(if self.is_test() { "test" } else { "train" })
     }
 
     /// The subset's name: by default `dev-test-synth` for the test fold, else `dev-train-synth`.
@@ -212,9 +220,11 @@ impl Settings {
         require(!self.format.is_empty(), "format is empty")?;
         require(self.mixtures.is_none() || self.hours.is_none(), "give mixtures or hours, not both")?;
         require(self.hours.is_none_or(|hours| hours > 0.0), "hours must be above 0")?;
+        let count_key =
+            if self.hours.is_some() { "the number of mixtures in those hours" } else { "mixtures" };
         let ranges: [(&str, Span, RangeInclusive<f64>); 15] = [
             ("duration", self.duration.into(), 0.1..=MAX_DURATION_S),
-            ("mixtures", f64::from(self.mixture_count()).into(), 1.0..=MAX_MIXTURES.into()),
+            (count_key, f64::from(self.mixture_count()).into(), 1.0..=MAX_MIXTURES.into()),
             ("polyphony", f64::from(self.polyphony).into(), 1.0..=64.0),
             ("busy", self.busy.into(), 0.01..=1.0),
             ("min_gap_s", self.min_gap_s.into(), 0.0..=MAX_DURATION_S),

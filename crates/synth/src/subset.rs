@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use seldgen_core::audio::{Encoding, write_wav};
 use seldgen_core::classes::ClassSet;
-use seldgen_core::layout::{Format, PROVENANCE_FOLDER, SubsetPaths, TEST_FOLD};
+use seldgen_core::layout::{Format, PROVENANCE_FOLDER, SubsetPaths};
 use seldgen_core::recipe::Recipe;
 use seldgen_core::staging::{Staging, lock_folder};
 use seldgen_core::{
@@ -81,7 +81,7 @@ impl<'a> Subset<'a> {
         let mut differences = saved.differences(self.synthesizer.settings())?;
         let inputs: Inputs = files::read_toml(&self.paths.inputs())?;
         check_format_version(&self.paths.inputs(), inputs.format_version)?;
-        let now = self.synthesizer.fingerprints();
+        let now = self.synthesizer.fingerprints(|_| true);
         let changed = BTreeSet::from_iter(
             now.keys()
                 .chain(inputs.fingerprints.keys())
@@ -136,11 +136,10 @@ impl<'a> Subset<'a> {
 
     /// Says which rooms this subset shares with one on the other side of the line between training and testing.
     pub fn shared_rooms(&self) -> Result<Vec<String>> {
-        let (is_test, mut notices) = (self.synthesizer.settings().fold == TEST_FOLD, Vec::new());
+        let (is_test, mut notices) = (self.synthesizer.settings().is_test(), Vec::new());
         for folder in files::children(&self.paths.root.join(PROVENANCE_FOLDER))? {
             let (settings, rooms) = (folder.join(SETTINGS_FILE), folder.join(ROOMS_FILE));
-            if settings.exists() && rooms.exists() && (recipes::read(&settings)?.fold == TEST_FOLD) != is_test
-            {
+            if settings.exists() && rooms.exists() && recipes::read(&settings)?.is_test() != is_test {
                 let theirs = records::read_rooms(&rooms)?;
                 let shared = self
                     .synthesizer
@@ -173,7 +172,8 @@ impl<'a> Subset<'a> {
             subset: Some(asked.subset().into()),
             ..asked.clone()
         };
-        let inputs = Inputs { format_version: FORMAT_VERSION, fingerprints: self.synthesizer.fingerprints() };
+        let inputs =
+            Inputs { format_version: FORMAT_VERSION, fingerprints: self.synthesizer.fingerprints(|_| true) };
         staging.write(&self.paths.classes(), self.synthesizer.classes().to_toml())?;
         staging.write(&self.paths.inputs(), Recipe::from_fields(&inputs)?.0.to_string())?;
         staging.write_with(&self.provenance(ROOMS_FILE), |file| {
@@ -195,7 +195,10 @@ impl<'a> Subset<'a> {
     pub fn write_credits(&self, staging: &Staging) -> Result<()> {
         let _turn = lock_folder(&self.paths.provenance());
         let mut plans = files::children(&self.provenance(PLANS_FOLDER))?;
-        plans.retain(|path| files::has_extension(path, &["json"]));
+        // A power cut may have left one of another shard empty, and that shard will draw it again.
+        plans.retain(|path| {
+            files::has_extension(path, &["json"]) && path.metadata().is_ok_and(|it| it.len() > 0)
+        });
         let libraries: Vec<_> = self.synthesizer.libraries().collect();
         let used = records::clips_used(&plans, &libraries)?;
         staging.write_with(&self.paths.credits(), |file| records::write_credits(file, &libraries, &used))

@@ -1,11 +1,11 @@
 //! The generator, with its inputs open.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::RngExt;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::labels::Label;
-use seldgen_core::layout::{Format, TEST_FOLD};
+use seldgen_core::layout::Format;
 use seldgen_core::turn::Turn;
 use seldgen_core::{Error, FORMAT_VERSION, Result, names};
 use seldgen_rirs::{Bank, Request, Room};
@@ -42,7 +42,7 @@ impl Synthesizer {
     pub fn new(settings: Settings) -> Result<Self> {
         settings.validate()?;
         let mut notices = Vec::new();
-        if settings.fold == TEST_FOLD && settings.split.as_deref().is_some_and(|split| split != "test") {
+        if settings.is_test() && settings.split.as_deref().is_some_and(|split| split != "test") {
             notices
                 .push(format!("the test fold takes its clips from `{}`, not from `test`", settings.split()));
         }
@@ -197,11 +197,17 @@ impl Synthesizer {
         [&self.targets].into_iter().chain(&self.interferers).map(|cast| &cast.library)
     }
 
+    /// The splits that its labelled clips are from. One without a split has the empty name.
+    pub fn clip_splits(&self) -> BTreeSet<&str> {
+        self.targets.library.splits()
+    }
+
     /// For each kind of input, a number that changes with it but not with where it lies.
-    pub fn fingerprints(&self) -> BTreeMap<String, u64> {
+    /// Of the rooms, only those count that `counts` picks.
+    pub fn fingerprints(&self, counts: fn(&Room) -> bool) -> BTreeMap<String, u64> {
         let libraries =
             ["clips", "interferers"].into_iter().zip(self.libraries().map(|library| library.fingerprint));
-        let others = [("rirs", self.bank.fingerprint()), ("noise", self.backgrounds.fingerprint())];
+        let others = [("rirs", self.bank.fingerprint(counts)), ("noise", self.backgrounds.fingerprint())];
         libraries.chain(others).map(|(key, fingerprint)| (key.to_owned(), fingerprint)).collect()
     }
 }

@@ -44,10 +44,9 @@ impl Progress {
         self.step - self.epochs.last().map_or(0, |epoch| epoch.step)
     }
 
-    /// The epoch with the lowest SELD score, which is each rule's last; of equal ones, the later.
+    /// The epoch with the best SELD score, which is each rule's last.
     pub fn best(&self) -> Option<&Epoch> {
-        let scored = self.epochs.iter().rev().filter_map(|epoch| Some((epoch, (*epoch.scores.last()?)?)));
-        scored.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(epoch, _)| epoch)
+        seldgen_metrics::best_epoch(&self.epochs, |epoch| *epoch.scores.last()?)
     }
 }
 

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use seldgen_core::classes::{Choice, ClassSet};
-use seldgen_core::labels::MAX_OVERHANG_FRAMES;
 use seldgen_core::recipe::Recipe;
 use seldgen_core::seed::Seed;
-use seldgen_core::{Error, FRAMES_PER_SECOND, Result, labels, names, parallel};
+use seldgen_core::{Error, FRAMES_PER_SECOND, Result, corpus, labels, names, parallel};
 use seldgen_dataset::{Corpus, Fresh, FreshRun, FreshSettings, Protocol, Recording, Role, Shape};
 use seldgen_features::{Targets, duration_s};
 use seldgen_models::{CHUNK_FRAMES, Model};
@@ -73,7 +72,11 @@ impl Data {
     pub fn open(datasets: &[PathBuf], settings: &Settings) -> Result<Self> {
         let given = settings.classes.as_ref().map(Choice::load).transpose()?;
         let (mut classes, mut recordings, mut notices) = (given, Vec::new(), Vec::new());
-        if !datasets.is_empty() || settings.fresh.is_none() {
+        if datasets.is_empty() && settings.fresh.is_none() {
+            return Err(Error::Setting(
+                "there is nothing to train on: give --data, or --rirs and --clips".into(),
+            ));
+        } else if !datasets.is_empty() {
             let corpus = Corpus::open(datasets, settings.features.array(), classes.as_ref())?;
             (classes, recordings, notices) = (Some(corpus.classes), corpus.recordings, corpus.notices);
         }
@@ -84,6 +87,11 @@ impl Data {
             .map(|it| Fresh::open(it, &fresh_run(settings, classes.as_ref(), &recordings)))
             .transpose()?;
         notices.extend(fresh.iter().flat_map(|it| it.notices.clone()));
+        let is_tested_on_generated =
+            recordings.iter().any(|(it, role)| it.is_generated && *role == Role::Test);
+        if is_tested_on_generated && fresh.iter().any(|it| it.synthesizer().clip_splits().contains("")) {
+            notices.push("some clips of the fresh mixtures have no split: if the test fold was made of them too, its scores are flattered".into());
+        }
         let classes = classes
             .or_else(|| Some(fresh.as_ref()?.synthesizer().classes().clone()))
             .expect("there is some data");
@@ -125,7 +133,7 @@ impl Data {
             .map(|value| u64::from(value.to_bits()));
         let others = self.fresh.iter().map(|fresh| fresh.fingerprint()).chain(weights);
         let (classes, fresh) =
-            (Some(Choice::List(self.class_names())), settings.fresh.map(FreshSettings::without_places));
+            (Some(by_name(&self.classes)), settings.fresh.map(FreshSettings::without_places));
         Identity {
             settings: Settings { classes, fresh, start_from: None, ..settings },
             data_fingerprint: others
@@ -164,7 +172,7 @@ impl Data {
         }
         let steps_per_epoch = self.shape.steps_per_epoch(trained)?;
         let is_cut = |((recording, _), frames): &(&(Recording, Role), usize)| {
-            recording.labels.iter().any(|label| label.frame as usize >= frames + MAX_OVERHANG_FRAMES)
+            labels::outlast(&recording.labels, *frames)
         };
         let cut: Vec<_> =
             sized().filter(is_cut).map(|((recording, _), _)| recording.audio.display()).collect();
@@ -206,6 +214,13 @@ fn with_roles(
     Ok(recordings.into_iter().zip(roles).filter(|(_, role)| *role != Role::Unused).collect())
 }
 
+fn by_name(classes: &ClassSet) -> Choice {
+    match classes.names().eq(ClassSet::starss().names()) {
+        true => Choice::Starss,
+        false => Choice::List(classes.names().map(str::to_owned).collect()),
+    }
+}
+
 fn fresh_run(settings: &Settings, classes: Option<&ClassSet>, recordings: &[(Recording, Role)]) -> FreshRun {
     // Only in seldgen's own file names is a room's number that of a bank.
     let rooms = |is_trained_in: bool| {
@@ -213,14 +228,13 @@ fn fresh_run(settings: &Settings, classes: Option<&ClassSet>, recordings: &[(Rec
             recordings.iter().filter(|(it, role)| it.is_generated && (*role == Role::Train) == is_trained_in);
         BTreeSet::from_iter(own.filter_map(|(recording, _)| recording.room()))
     };
-    let of_data = |classes: &ClassSet| match classes.agrees_with(&ClassSet::starss()) {
-        true => Choice::Starss,
-        false => Choice::List(classes.names().map(str::to_owned).collect()),
-    };
+    // A dataset's own map also says which labels of a catalogue mean each class, and which classes move.
+    let recorded = recordings.first().and_then(|(it, _)| corpus::subset_of(&it.label_file));
+    let recorded = recorded.map(|subset| subset.classes()).filter(|path| path.exists()).map(Choice::File);
     FreshRun {
         seed: settings.seed,
         extractor: settings.extractor(),
-        classes: settings.classes.clone().or(classes.map(of_data)),
+        classes: settings.classes.clone().or(recorded).or(classes.map(by_name)),
         held_out_rooms: &rooms(false) - &rooms(true),
         example_frames: CHUNK_FRAMES,
     }

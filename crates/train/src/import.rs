@@ -1,6 +1,7 @@
 //! From PyTorch's weights to a model.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use ndarray::Array3;
@@ -28,7 +29,9 @@ pub fn import(state_dict: &Path, settings: &Settings, statistics: &Path) -> Resu
 }
 
 fn read_statistics(path: &Path, kind: Kind) -> Result<Standardiser> {
-    let bytes = fs::read(path).at(path)?;
+    // Far more than any statistics have, so that a large file of another kind is refused unread.
+    let mut bytes = Vec::new();
+    fs::File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes)).at(path)?;
     // scikit-learn's scalers, which the baselines use, hold f64.
     let narrowed = |_| Array3::<f64>::read_npy(&bytes[..]).map(|both| both.mapv(|value| value as f32));
     let wanted = [2, kind.channels(), kind.bins()];

@@ -155,14 +155,13 @@ impl<'a> Predictor<'a> {
 /// A prediction has its recording's name, as its reference labels do. Only an earlier prediction may be replaced.
 fn refuse_if_labels(path: &Path, audio: &Path) -> Result<()> {
     let Ok(found) = path.canonicalize() else { return Ok(()) };
+    let is_in_metadata =
+        found.ancestors().skip(1).take(2).any(|folder| files::name(folder).starts_with("metadata"));
     let is_prediction = match BufReader::new(File::open(path).at(path)?).lines().next() {
+        _ if is_in_metadata => false,
         Some(row) => row.is_ok_and(|row| row.split(',').count() == 7),
-        // An empty file could be either, so it counts as labels where those lie.
-        None => {
-            let is_in_metadata =
-                found.ancestors().skip(1).take(2).any(|folder| files::name(folder).starts_with("metadata"));
-            !is_in_metadata && found.parent() != audio.canonicalize().at(audio)?.parent()
-        }
+        // An empty file could be either, so beside the audio it counts as labels.
+        None => found.parent() != audio.canonicalize().at(audio)?.parent(),
     };
     if is_prediction {
         Ok(())

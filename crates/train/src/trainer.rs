@@ -229,6 +229,10 @@ impl<'a> Trainer<'a> {
         let folder = self.setting.folder;
         folder.write_checkpoint(&self.finite_checkpoint()?, self.setting.examples.steps_per_epoch())?;
         self.saved_step = self.progress.step;
+        // The last step's metrics and model are written once they are final, and may be there already.
+        if self.progress.step == self.progress.total_steps {
+            return Ok(());
+        }
         folder.write_metrics(&self.progress.epochs)?;
         // First weights would pass for a model.
         if self.progress.step > 0 { folder.write_model(&self.chosen_model()) } else { Ok(()) }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 pub use read::{Audio, Blocks, Reader, check_rate, read};
 pub use resample::{Resampler, resample, resample_quads};
-pub use wav::{Encoding, write_wav};
+pub use wav::{Encoding, write_wav, write_wav_header, write_wav_samples};
 
 /// Four channels, sample by sample.
 pub fn interleave([a, b, c, d]: [&[f32]; 4]) -> impl Iterator<Item = crate::channels::Quad> {

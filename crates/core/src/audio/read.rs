@@ -16,6 +16,9 @@ use crate::channels::Quad;
 use crate::{AtPath, Error, Result, files, simd};
 
 const MAX_CODEC_PADDING_S: f64 = 0.5;
+/// A damaged header may state any length.
+const MAX_RESERVED_SAMPLES: usize = 1 << 25;
+const HAS_FIRST_BLOCK: &str = "a file without samples is an error";
 const RATES_HZ: std::ops::RangeInclusive<u32> = 1000..=768_000;
 
 /// Decoded samples, with full scale at 1. All are finite.
@@ -48,7 +51,10 @@ impl Audio {
 
 /// Decodes a whole file, and refuses one that is longer than `limit_s`.
 pub fn read(path: &Path, limit_s: f64) -> Result<Audio> {
-    Blocks::open(path)?.all(limit_s)
+    let mut file = Blocks::open(path)?;
+    file.require_within(limit_s)?;
+    let audio = file.next((limit_s * f64::from(file.rate_hz)) as usize + 1)?.expect(HAS_FIRST_BLOCK);
+    file.require_within(limit_s).map(|()| audio)
 }
 
 /// An audio file with any number of channels, read from its start to its end.
@@ -58,7 +64,7 @@ pub struct Blocks {
     len_samples: Option<u64>,
     path: PathBuf,
     decoder: Decoder,
-    has_started: bool,
+    read_samples: u64,
 }
 
 enum Decoder {
@@ -78,7 +84,7 @@ impl Blocks {
             None => Reader::open(path)
                 .map(|reader| (reader.rate_hz, reader.len_samples, Decoder::General(reader)))?,
         };
-        Ok(Self { rate_hz, len_samples, path: path.to_owned(), decoder, has_started: false })
+        Ok(Self { rate_hz, len_samples, path: path.to_owned(), decoder, read_samples: 0 })
     }
 
     /// The next `count` samples or a few more. Fewer come only at the end, and after that there are none.
@@ -90,29 +96,36 @@ impl Blocks {
             Decoder::Wide(reader) => wide::decode(reader, count)
                 .map_err(|error| Error::input(&self.path, format!("cannot be decoded ({error})")))?,
         };
-        if std::mem::replace(&mut self.has_started, true) && channels.first().is_none_or(Vec::is_empty) {
-            return Ok(None);
+        match channels.first().map_or(0, Vec::len) {
+            0 if self.read_samples > 0 => return Ok(None),
+            len => self.read_samples += len as u64,
         }
         Audio { channels, rate_hz: self.rate_hz, peak }.checked(&self.path).map(Some)
     }
 
-    /// How long the file lasts: as its header says, or else by decoding it.
-    pub fn duration_s(mut self) -> Result<f64> {
-        let mut len = self.len_samples.unwrap_or(0);
-        while let Some(block) = if self.len_samples.is_none() { self.next(1 << 20)? } else { None } {
-            len += block.channels[0].len() as u64;
+    /// Only `count` samples from sample `start` on, or as many as there are.
+    pub fn span(mut self, start: u64, count: usize) -> Result<Audio> {
+        match &mut self.decoder {
+            Decoder::General(reader) => reader.read(start, count),
+            Decoder::Wide(reader) => {
+                reader.seek(start as u32).at(&self.path)?;
+                Ok(self.next(count)?.expect(HAS_FIRST_BLOCK))
+            }
         }
-        Ok(len as f64 / f64::from(self.rate_hz))
     }
 
-    /// The whole file, unless it is longer than `limit_s`.
-    pub fn all(mut self, limit_s: f64) -> Result<Audio> {
-        let limit = (limit_s * f64::from(self.rate_hz)) as usize;
-        let audio =
-            if self.len_samples.is_some_and(|len| len > limit as u64) { None } else { self.next(limit + 1)? };
-        audio
-            .filter(|audio| audio.channels[0].len() <= limit)
-            .ok_or_else(|| Error::input(&self.path, format!("is longer than the limit of {limit_s} s")))
+    /// How long the file lasts: as its header says, or else by decoding it.
+    pub fn duration_s(mut self) -> Result<f64> {
+        while self.len_samples.is_none() && self.next(1 << 20)?.is_some() {}
+        Ok(self.len_samples.unwrap_or(self.read_samples) as f64 / f64::from(self.rate_hz))
+    }
+
+    /// Refuses a file whose header, or what has been read of it, is longer than `limit_s`.
+    pub fn require_within(&self, limit_s: f64) -> Result<()> {
+        if self.read_samples.max(self.len_samples.unwrap_or(0)) as f64 > limit_s * f64::from(self.rate_hz) {
+            return Err(Error::input(&self.path, format!("is longer than the limit of {limit_s} s")));
+        }
+        Ok(())
     }
 }
 
@@ -195,9 +208,8 @@ impl Reader {
             to_skip = (landed.required_ts.get() - landed.actual_ts.get()).max(0) as usize;
         }
         // The last packet may run past the count.
-        let expected = self
-            .len_samples
-            .map_or(0, |len| count.saturating_add(1 << 13).min(len.saturating_sub(start) as usize));
+        let stated = self.len_samples.map_or(0, |len| len.saturating_sub(start) as usize);
+        let expected = count.saturating_add(1 << 13).min(stated).min(MAX_RESERVED_SAMPLES);
         let (mut channels, mut decoded) = (Vec::<Vec<f32>>::new(), Vec::<Vec<f32>>::new());
         while channels.first().map_or(0, Vec::len) < count {
             let packet = match self.container.next_packet() {

@@ -40,9 +40,19 @@ pub fn write_wav(
     channels: usize,
     encoding: Encoding,
 ) -> io::Result<()> {
+    write_wav_header(out, samples.len(), channels, encoding)?;
+    write_wav_samples(out, samples, encoding)
+}
+
+/// The start of such a file, for so many samples over all channels.
+pub fn write_wav_header(
+    out: &mut impl Write,
+    samples: usize,
+    channels: usize,
+    encoding: Encoding,
+) -> io::Result<()> {
     let ((tag, sample_bytes), channels) = (encoding.tag_and_bytes(), channels as u16);
-    let file_bytes =
-        u32::try_from(encoding.file_bytes(samples.len())).map_err(|_| io::ErrorKind::FileTooLarge)?;
+    let file_bytes = u32::try_from(encoding.file_bytes(samples)).map_err(|_| io::ErrorKind::FileTooLarge)?;
     let header: [&[u8]; 12] = [
         b"RIFF",
         &(file_bytes - 8).to_le_bytes(),
@@ -57,8 +67,11 @@ pub fn write_wav(
         b"data",
         &(file_bytes - HEADER_BYTES as u32).to_le_bytes(),
     ];
-    out.write_all(&header.concat())?;
+    out.write_all(&header.concat())
+}
 
+/// Its next samples.
+pub fn write_wav_samples(out: &mut impl Write, samples: &[f32], encoding: Encoding) -> io::Result<()> {
     // Pieces that stay in the processor's cache between conversion and writing.
     let mut integers = Vec::new();
     for piece in samples.chunks(1 << 17) {

@@ -10,8 +10,11 @@ pub use self::columns::Columns;
 pub use self::read::LabelFile;
 use crate::direction::{Direction, Vector};
 
-/// Labels are often rounded up a little past the end of their audio.
-pub const MAX_OVERHANG_FRAMES: usize = 10;
+/// Whether labels go on for more than a second after audio of so many whole frames. They are often rounded up a
+/// little past its end.
+pub fn outlast(labels: &[Label], frames: usize) -> bool {
+    labels.iter().any(|label| label.frame as usize >= frames + 10)
+}
 
 /// One active source in one frame of 100 ms.
 #[derive(Clone, Copy, Debug, PartialEq)]

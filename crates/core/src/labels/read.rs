@@ -218,6 +218,7 @@ fn numbered_header(cells: &csv::StringRecord) -> Option<usize> {
 /// The form of 2019: a row for each event, which is labelled in every frame that it touches.
 fn events(path: &Path, text: &str, classes: &ClassSet) -> Result<Vec<Label>> {
     const MAX_EVENT_END_S: f64 = 3600.0;
+    const MAX_LABELS: usize = 1_000_000;
     let required: [table::ColumnNames; 5] = [
         &["sound_event_recording", "class"],
         &["start_time"],
@@ -245,6 +246,9 @@ fn events(path: &Path, text: &str, classes: &ClassSet) -> Result<Vec<Label>> {
         let frames =
             (start_s * FRAMES_PER_SECOND + 1e-9) as u32..(end_s * FRAMES_PER_SECOND - 1e-9).ceil() as u32;
         labels.extend(frames.map(|frame| Label { frame, ..label }));
+        if labels.len() > MAX_LABELS {
+            return Err(row.error(format!("the events have more frames than the limit of {MAX_LABELS}")));
+        }
     }
     labels.sort_by_key(|label| label.frame);
     Ok(labels)

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use seldgen_core::channels::Array;
 use seldgen_core::statistics::spread;
 use seldgen_core::{Result, corpus, names, parallel};
+use seldgen_features::recordings_at_once;
 
-use super::{Dataset, Labels, MAX_RECORDINGS_AT_ONCE, Recording, Take};
+use super::{Dataset, Labels, Recording, Take};
 use crate::audit::{Audit, Evidence, Verdict};
 
 /// So many recordings are read again to try a time offset.
@@ -146,11 +147,9 @@ impl Auditor<'_> {
                 let labels = Labels::read(&recording.label_file, &self.dataset.classes)?;
                 Ok(Take::measure(&take.path, take.array, &labels.rows, late_frames)?.evidence)
             };
-            let all = parallel::try_map(
-                &Vec::from_iter(spread(members, MAX_REREAD)),
-                MAX_RECORDINGS_AT_ONCE,
-                again,
-            )?;
+            let chosen = Vec::from_iter(spread(members, MAX_REREAD));
+            let all =
+                parallel::try_map(&chosen, recordings_at_once(chosen.iter().map(|it| &it.1.path)), again)?;
             Ok(Evidence::pooled(all.iter().map(|both| &both[self.format as usize])))
         };
         let audit = Audit::of(self.format, &pooled(members, self.format), moved)?;

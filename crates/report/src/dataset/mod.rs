@@ -12,16 +12,14 @@ use std::sync::Mutex;
 use seldgen_core::channels::Array;
 use seldgen_core::classes::ClassSet;
 use seldgen_core::corpus::{self, ByStem};
-use seldgen_core::labels::MAX_OVERHANG_FRAMES;
+use seldgen_core::labels::outlast;
 use seldgen_core::{Error, FRAMES_PER_SECOND, Result, files, names, parallel};
+use seldgen_features::recordings_at_once;
 
 pub(crate) use self::recording::{Labels, Take};
 pub(crate) use self::tally::{CELL_DEG, Tally, in_range};
 use crate::audit::{Audit, Verdict};
 use crate::description::Findings;
-
-/// Each is held in memory while it is measured.
-const MAX_RECORDINGS_AT_ONCE: usize = 16;
 
 pub(crate) struct Dataset {
     pub root: PathBuf,
@@ -77,7 +75,8 @@ impl Dataset {
         let (paired, unpaired): (Vec<_>, Vec<_>) = label_files.iter().partition(|(stem, _)| has_audio(stem));
         // Each recording's tally would take more memory than all else that is kept of it.
         let tally = Mutex::new(Tally::default());
-        let measured = parallel::try_map(&paired, MAX_RECORDINGS_AT_ONCE, |&(stem, label_file)| {
+        let at_once = recordings_at_once(audio.iter().flat_map(|(_, files)| files.values()));
+        let measured = parallel::try_map(&paired, at_once, |&(stem, label_file)| {
             let own_audio = audio.iter().filter_map(|(array, files)| Some((*array, files.get(stem)?)));
             let found = Recording::measure(stem, label_file, own_audio, &classes);
             on_file(paired.len());
@@ -220,10 +219,7 @@ impl Recording {
         let remarks = [
             (labels.rows.iter().any(|label| label.elevation_deg.abs() > 90.0), Remark::Elevations),
             (labels.has_metres_for_centimetres, Remark::Metres),
-            (
-                labels.rows.iter().any(|label| label.frame as usize >= frames + MAX_OVERHANG_FRAMES),
-                Remark::CutShort,
-            ),
+            (outlast(&labels.rows, frames), Remark::CutShort),
             (takes.iter().any(|take| take.is_clipped), Remark::Clipped),
             (!takes.iter().all(has_sound), Remark::Silent),
             (takes.iter().any(|take| has_sound(take) && take.has_silent_channel), Remark::SilentChannel),

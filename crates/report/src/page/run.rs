@@ -118,7 +118,7 @@ fn curves(run: &Run) -> Markup {
         .into_iter()
         .chain(metrics.into_iter().map(score));
     html! {
-        @if let Some(best) = run.best() { p.hint { "Scores are on the " (run.scored_on) " data. The dot marks epoch " (best.epoch) ", which is the model's." } }
+        @if let Some(best) = run.best() { p.hint { "Scores are on the " (run.scored_on) " data. The dot marks the best epoch, " (best.epoch) "." } }
         .columns.three { @for chart in all.flatten() { (chart) } }
     }
 }

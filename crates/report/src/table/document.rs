@@ -1,5 +1,7 @@
 //! A table as people read it: on a terminal, in Markdown and in LaTeX.
 
+use std::collections::HashSet;
+
 use seldgen_core::names;
 use seldgen_metrics::Metric;
 
@@ -8,6 +10,8 @@ use crate::grid::{Grid, latex, markdown};
 use crate::seeds::Difference;
 
 const WITHIN_SPREAD: &str = "≈";
+
+const MAX_DECIMALS: usize = 12;
 
 impl Table {
     /// Each row's number and label.
@@ -33,7 +37,7 @@ impl Table {
         self.columns
             .iter()
             .find(|(own, _)| *own == metric)
-            .map_or(metric.decimals(), |(_, decimals)| *decimals)
+            .map_or(metric.decimals(), |(_, decimals)| MAX_DECIMALS.min(*decimals))
     }
 
     fn number(&self, metric: Metric, value: f64) -> String {
@@ -130,9 +134,9 @@ impl Table {
 
     pub(crate) fn remarks(&self) -> Vec<String> {
         let under = |protocol: &str| self.rows_with(|row| row.protocol == protocol);
-        let shares_a_run = |row: &Row| {
-            row.runs.iter().any(|run| self.folders().filter(|&folder| *folder == run.folder).count() > 1)
-        };
+        let mut seen = HashSet::new();
+        let shared: HashSet<_> = self.folders().filter(|folder| !seen.insert(*folder)).collect();
+        let shares_a_run = |row: &Row| row.runs.iter().any(|run| shared.contains(&run.folder));
         let seeds = if self.has_several_seeds() {
             format!(
                 "Scores are means over seeds, ± half of their 95 % interval. {WITHIN_SPREAD} marks a difference within the \

@@ -3,7 +3,7 @@
 mod document;
 mod spreadsheet;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use seldgen_core::staging::Staging;
@@ -137,14 +137,17 @@ impl Table {
     }
 
     /// The stem of its files in a folder. A trial does not take the place of the real table.
-    fn stem(&self, folder: &Path) -> String {
+    fn stem(&self, folder: &Path) -> Result<String> {
         let is_real = |it: Self| it.is_as_stated() && it.folders().next().is_some();
-        let yields = !self.is_as_stated() && Self::at(folder, &self.name).is_some_and(is_real);
-        if yields { format!("{}.changed", self.name) } else { self.name.clone() }
+        let yields = !self.is_as_stated() && Self::at(folder, &self.name)?.is_some_and(is_real);
+        Ok(if yields { format!("{}.changed", self.name) } else { self.name.clone() })
     }
 
-    fn at(folder: &Path, stem: &str) -> Option<Self> {
-        Self::read(&folder.join(format!("{stem}.json"))).ok()
+    /// One that cannot be read is an error, so that it is not written over.
+    fn at(folder: &Path, stem: &str) -> Result<Option<Self>> {
+        let path = folder.join(format!("{stem}.json"));
+        let is_there = path.metadata().is_ok_and(|file| file.len() > 0);
+        is_there.then(|| Self::read(&path)).transpose()
     }
 
     pub(crate) fn folders(&self) -> impl Iterator<Item = &String> {
@@ -152,21 +155,19 @@ impl Table {
     }
 
     /// The table in a folder that this one would be written over.
-    pub fn predecessor(&self, folder: &Path) -> Option<Self> {
-        Self::at(folder, &self.stem(folder))
+    pub fn predecessor(&self, folder: &Path) -> Result<Option<Self>> {
+        Self::at(folder, &self.stem(folder)?)
     }
 
     /// Writes it as Markdown, CSV, LaTeX and JSON, and gives those files. A predecessor that shows other runs is kept
     /// under a numbered name.
     pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let stem = self.stem(folder);
-        let shows_others = |old: &Self| old.folders().any(|run| self.folders().all(|own| own != run));
-        if let Some(old) = self.predecessor(folder).filter(shows_others) {
+        let (stem, own) = (self.stem(folder)?, BTreeSet::from_iter(self.folders()));
+        if let Some(old) = self.predecessor(folder)?.filter(|old| old.folders().any(|run| !own.contains(run)))
+        {
             let mut stems = (1..).map(|number: u32| format!("{stem}.earlier{number}"));
-            old.write_as(
-                folder,
-                &stems.find(|it| Self::at(folder, it).is_none()).expect("some name is free"),
-            )?;
+            let free = stems.find(|it| !folder.join(format!("{it}.json")).exists());
+            old.write_as(folder, &free.expect("some name is free"))?;
         }
         self.write_as(folder, &stem)
     }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use rand::RngExt;
 use seldgen_core::cache::Weigh;
+use seldgen_core::seed::Random;
 use seldgen_core::{FRAME_SAMPLES, simd};
 
 /// Loudness is measured in blocks of 10 ms.
@@ -20,10 +22,14 @@ const OVERHANG_BLOCKS: usize = 2;
 
 /// Mono samples at 24 kHz, starting with the first audible sound.
 pub(crate) struct Clip {
-    /// They fill the frames, and may run up to 40 ms past the last.
+    /// They fill the frames, and may run up to 40 ms past the last. An outline has none.
     samples: Vec<f32>,
     /// The energy of each frame; `None` in a pause. The first and last frames are never in one.
     frame_energies: Vec<Option<f64>>,
+    /// What was cut off before the first frame.
+    lead_samples: usize,
+    /// The least energy of an audible block.
+    pub threshold: f64,
 }
 
 impl Weigh for Clip {
@@ -34,9 +40,15 @@ impl Weigh for Clip {
 
 impl Clip {
     /// Finds the audible part; `None` if there is none.
-    pub fn new(mut samples: Vec<f32>) -> Option<Self> {
+    pub fn new(samples: Vec<f32>) -> Option<Self> {
+        Self::above(0.0, samples)
+    }
+
+    /// The same for a part of a clip, in which the whole clip's background must not pass for sound.
+    pub fn above(least_threshold: f64, mut samples: Vec<f32>) -> Option<Self> {
         let energies: Vec<f64> = samples.chunks(BLOCK_SAMPLES).map(simd::energy).collect();
-        let mut audible = audible_blocks(&energies)?;
+        let threshold = threshold(&energies, least_threshold)?;
+        let mut audible = Vec::from_iter(energies.iter().map(|&energy| energy >= threshold));
         let (first, last) = (audible.iter().position(|&it| it)?, audible.iter().rposition(|&it| it)?);
         for pause in
             audible[first..last].chunk_by_mut(|a, b| a == b).filter(|run| run.len() < MIN_PAUSE_BLOCKS)
@@ -68,7 +80,28 @@ impl Clip {
         }
         samples.resize(samples.len().max(frame_energies.len() * FRAME_SAMPLES), 0.0);
         samples.shrink_to_fit();
-        Some(Self { samples, frame_energies })
+        Some(Self { samples, frame_energies, lead_samples: kept.start * BLOCK_SAMPLES, threshold })
+    }
+
+    /// Without its samples, which then stay in the file until a part is wanted.
+    pub fn into_outline(self) -> Self {
+        Self { samples: Vec::new(), ..self }
+    }
+
+    pub fn is_outline(&self) -> bool {
+        self.samples.is_empty()
+    }
+
+    /// The first frame and the end of a part that lasts at most `frames`.
+    pub fn draw_part(&self, frames: u32, random: &mut Random) -> [u32; 2] {
+        let part = self.excerpt(random.random_range(0..=self.frames().saturating_sub(frames)), frames);
+        [part.start, part.end]
+    }
+
+    /// Where a part lies in the uncut sound. A frame is added on either side, since not every codec seeks exactly.
+    pub fn uncut_samples(&self, [first, end]: [u32; 2]) -> Range<usize> {
+        let at = |frame: u32| self.lead_samples + frame as usize * FRAME_SAMPLES;
+        at(first).saturating_sub(FRAME_SAMPLES)..at(end) + FRAME_SAMPLES
     }
 
     pub fn frames(&self) -> u32 {
@@ -118,7 +151,7 @@ impl Clip {
 
 /// A block is audible if it is 10 dB above the clip's own background. The threshold stays 25 to 40 dB below
 /// the loudest block, so that a steady sound is audible throughout and a faint decay is not labelled for ever.
-fn audible_blocks(energies: &[f64]) -> Option<Vec<bool>> {
+fn threshold(energies: &[f64], least: f64) -> Option<f64> {
     let peak = energies.iter().copied().fold(0.0, f64::max);
     if peak < SILENT_ENERGY {
         return None;
@@ -127,8 +160,7 @@ fn audible_blocks(energies: &[f64]) -> Option<Vec<bool>> {
     let mut sorted: Vec<f64> = energies.iter().copied().filter(|&energy| energy > 1e-8 * peak).collect();
     let tenth = sorted.len() / 10;
     let background = *sorted.select_nth_unstable_by(tenth, f64::total_cmp).1;
-    let threshold = (10.0 * background).clamp(1e-4 * peak, 0.00316 * peak);
-    Some(energies.iter().map(|&energy| energy >= threshold).collect())
+    Some((10.0 * background).clamp(1e-4 * peak, 0.00316 * peak).max(least.min(peak)))
 }
 
 pub(super) fn fade<'a>(samples: impl Iterator<Item = &'a mut f32>, len: usize) {

@@ -1,8 +1,9 @@
 //! From a clip's origin to one channel at 24 kHz.
 
+use std::ops::Range;
 use std::path::Path;
 
-use seldgen_core::audio::{self, Audio};
+use seldgen_core::audio::{self, Audio, Blocks};
 use seldgen_core::{Error, RATE_HZ, Result, simd};
 
 use super::clip::fade;
@@ -17,6 +18,14 @@ pub(super) fn sound_of(origin: &Origin) -> Result<Vec<f32>> {
         Origin::Demo { class, take } => Ok(demo::sound(*class, *take)),
         Origin::File { path, excerpt } => to_mono(stored(path, excerpt.as_ref())?, excerpt.is_some(), path),
     }
+}
+
+/// Some samples of a file's sound, counted at 24 kHz, without decoding the others.
+pub(super) fn stretch(path: &Path, samples: Range<usize>) -> Result<Vec<f32>> {
+    let file = Blocks::open(path)?;
+    let [start, end] =
+        [samples.start, samples.end].map(|at| at as u64 * u64::from(file.rate_hz) / u64::from(RATE_HZ));
+    to_mono(file.span(start, (end - start) as usize)?, true, path)
 }
 
 /// A clip's samples as its file has them.

@@ -11,8 +11,10 @@ mod splits;
 pub(crate) mod survey;
 pub(crate) mod variety;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Display;
+use std::io::ErrorKind::PermissionDenied;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use rayon::prelude::*;
 use seldgen_core::cache::Cache;
@@ -22,12 +24,15 @@ use seldgen_core::{Error, Result, names, simd};
 
 pub(crate) use self::clip::Clip;
 pub(crate) use self::listing::Entry;
+use self::listing::Origin;
 use self::select::Selection;
 use self::variety::Variety;
 use crate::summary::SkippedClip;
 
 /// 23 minutes of sound.
 const CACHE_BYTES: usize = 128 << 20;
+/// Past a minute, a clip is read in parts: an event needs little of it, and few would fit into the cache.
+const LONG_FRAMES: u32 = 600;
 /// A user's own library within both limits is read whole at the start, which is quick and finds every bad clip.
 const SMALL_LIBRARY_CLIPS: usize = 1000;
 const SMALL_LIBRARY_BYTES: u64 = 64 << 20;
@@ -41,6 +46,9 @@ pub(crate) struct Library {
     pub groups: Vec<Vec<usize>>,
     /// Changes with the clips' names, sizes and classes, and with which classes are pinned.
     pub fingerprint: u64,
+    /// Of each file, when it was listed; 0 if it was missing.
+    sizes: Vec<u64>,
+    outlines: Vec<OnceLock<Arc<Clip>>>,
     decoded: Cache<(usize, Variety), Clip>,
     /// For each clip that was tried, why it is unusable, if it is.
     verdicts: Mutex<BTreeMap<usize, Option<String>>>,
@@ -65,17 +73,19 @@ impl Library {
         let index_by_id =
             entries.iter().enumerate().map(|(index, (_, entry))| (entry.id.clone(), index)).collect();
         let (decoded, verdicts) = (Cache::new(CACHE_BYTES), Mutex::default());
+        let (outlines, fingerprint) = (vec![OnceLock::new(); sizes.len()], hash.digest());
+        let is_small = sizes.len() <= SMALL_LIBRARY_CLIPS && sizes.iter().sum::<u64>() <= SMALL_LIBRARY_BYTES;
         let mut library =
-            Self { classes, entries, index_by_id, groups, fingerprint: hash.digest(), decoded, verdicts };
-        if is_own && sizes.len() <= SMALL_LIBRARY_CLIPS && sizes.iter().sum::<u64>() <= SMALL_LIBRARY_BYTES {
+            Self { classes, entries, index_by_id, groups, fingerprint, sizes, outlines, decoded, verdicts };
+        if is_own && is_small {
             library.drop_unusable()?;
         }
         Ok(library)
     }
 
     fn drop_unusable(&mut self) -> Result<()> {
-        let is_usable: Vec<bool> =
-            (0..self.entries.len()).into_par_iter().map(|index| self.usable(index).is_some()).collect();
+        let try_one = |index| Ok(self.usable(index)?.is_some());
+        let is_usable = (0..self.entries.len()).into_par_iter().map(try_one).collect::<Result<Vec<_>>>()?;
         if let Some(group) = self.groups.iter().find(|group| !group.iter().any(|&index| is_usable[index])) {
             return Err(self.no_usable_clip(group[0]));
         }
@@ -118,37 +128,71 @@ impl Library {
         self.index_by_id.get(id).copied()
     }
 
+    /// A clip as it is. Of a long file, only the outline.
     pub fn clip(&self, index: usize) -> Result<Arc<Clip>> {
-        let Entry { id, origin, .. } = self.entry(index);
-        let silent = || Error::input(origin.path().unwrap_or(id.as_ref()), "is silent");
-        self.decoded.get_or_try((index, Variety::default()), || {
-            Clip::new(decode::sound_of(origin)?).ok_or_else(silent)
+        if let Some(outline) = self.outlines[index].get() {
+            return Ok(outline.clone());
+        }
+        let clip = self.decoded.get_or_try((index, Variety::default()), || {
+            let origin = &self.entry(index).origin;
+            let clip = Clip::new(decode::sound_of(origin)?).ok_or_else(|| self.fault(index, "is silent"))?;
+            let is_long = clip.frames() > LONG_FRAMES && matches!(origin, Origin::File { excerpt: None, .. });
+            Ok(if is_long { clip.into_outline() } else { clip })
+        })?;
+        Ok(if clip.is_outline() { self.outlines[index].get_or_init(|| clip).clone() } else { clip })
+    }
+
+    /// A clip, changed, and always with its samples.
+    pub fn varied(&self, index: usize, variety: &Variety) -> Result<Arc<Clip>> {
+        let plain = self.clip(index)?;
+        if variety.is_none() && !plain.is_outline() {
+            return Ok(plain);
+        }
+        let part @ [first, end] = variety.part.unwrap_or([0, plain.frames()]);
+        if first >= end || end > plain.frames() {
+            return Err(self.fault(index, format!("has {} frames, and no part {part:?}", plain.frames())));
+        }
+        self.decoded.get_or_try((index, Variety { part: Some(part), ..variety.clone() }), || {
+            let (mut samples, threshold) =
+                match self.entry(index).origin.path().filter(|_| plain.is_outline()) {
+                    Some(path) => {
+                        (variety.apply(&decode::stretch(path, plain.uncut_samples(part))?), plain.threshold)
+                    }
+                    None => (variety.apply(plain.samples(first..end)), 0.0),
+                };
+            // A quiet clip must not be filtered into silence. Its level is set later anyway.
+            let gain = simd::peak(&samples).max(1e-20).recip();
+            simd::scale(&mut samples, gain);
+            Clip::above(threshold * f64::from(gain).powi(2), samples)
+                .ok_or_else(|| self.fault(index, format!("is silent in the frames {part:?}")))
         })
     }
 
-    /// A clip, changed.
-    pub fn varied(&self, index: usize, variety: &Variety) -> Result<Arc<Clip>> {
-        let plain = self.clip(index)?;
-        if variety.is_none() {
-            return Ok(plain);
-        }
-        Ok(self.decoded.get_or((index, variety.clone()), || {
-            let mut samples = variety.apply(plain.samples(0..plain.frames()));
-            // A quiet clip must not be filtered into silence. Its level is set later anyway.
-            let peak = simd::peak(&samples).max(1e-20);
-            simd::scale(&mut samples, peak.recip());
-            Clip::new(samples).expect("a sample at full scale is audible")
-        }))
+    fn fault(&self, index: usize, cause: impl Display) -> Error {
+        let Entry { id, origin, .. } = self.entry(index);
+        Error::input(origin.path().unwrap_or(id.as_ref()), cause)
     }
 
-    /// As [`Self::clip`], but a fault is noted for the summary.
-    pub fn usable(&self, index: usize) -> Option<Arc<Clip>> {
+    /// As [`Self::clip`], but a fault of the clip itself is only noted for the summary.
+    pub fn usable(&self, index: usize) -> Result<Option<Arc<Clip>>> {
         if let Some(Some(_fault)) = self.verdicts().get(&index) {
-            return None;
+            return Ok(None);
         }
-        let outcome = self.clip(index);
-        self.verdicts().insert(index, outcome.as_ref().err().map(Error::to_string));
-        outcome.ok()
+        match self.clip(index) {
+            // The file was there, so its disk has gone. The few clips in memory must not stand in for all others.
+            Err(Error::Io { path, cause }) if self.sizes[index] > 0 && cause.kind() != PermissionDenied => {
+                Err(Error::Io { path, cause })
+            }
+            outcome => {
+                self.verdicts().insert(index, outcome.as_ref().err().map(Error::to_string));
+                Ok(outcome.ok())
+            }
+        }
+    }
+
+    /// The splits that its clips are from. One without a split has the empty name.
+    pub fn splits(&self) -> BTreeSet<&str> {
+        self.entries.iter().map(|(_, entry)| entry.split.as_str()).collect()
     }
 
     /// The clips that have proved unusable so far.

@@ -159,8 +159,10 @@ struct Pool {
 impl Pool {
     fn read(sources: &[PathBuf], split: &str, tagger: Tagger, notices: &mut Vec<String>) -> Result<Self> {
         let mut pool = Self { is_own: true, ..Self::default() };
-        for (index, source) in sources.iter().enumerate() {
-            let mut listing = Listing::read(source, tagger)?;
+        let listings =
+            sources.iter().map(|source| Listing::read(source, tagger)).collect::<Result<Vec<_>>>()?;
+        let held_out = splits::held_out_elsewhere(&listings, split);
+        for (index, (source, mut listing)) in sources.iter().zip(listings).enumerate() {
             let own_names: HashSet<&String> = listing.entries.iter().map(|entry| &entry.class_name).collect();
             pool.class_names.extend(own_names.into_iter().filter(|name| !name.is_empty()).cloned());
             let own_files = listing.entries.iter().filter(|_| listing.is_own);
@@ -168,7 +170,7 @@ impl Pool {
                 own_files
                     .filter_map(|entry| Some((entry.origin.path()?.to_owned(), entry.class_name.clone()))),
             );
-            let remarks = match splits::keep(&mut listing, split) {
+            let remarks = match splits::keep(&mut listing, split, &held_out[index]) {
                 Ok(remarks) => remarks,
                 // With a source for each split, the others have none of this one.
                 Err(finding) if index + 1 < sources.len() || !pool.entries.is_empty() => vec![finding],

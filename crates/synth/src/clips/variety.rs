@@ -21,6 +21,9 @@ const QUALITY: f64 = 2.0 / 3.0;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Variety {
+    /// The first frame and the end of the part that is taken from a long clip.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<[u32; 2]>,
     /// How fast it is played. The pitch follows, as on a tape.
     pub speed_percent: u16,
     /// Filters that are applied after that.
@@ -40,7 +43,7 @@ pub struct Peak {
 
 impl Default for Variety {
     fn default() -> Self {
-        Self { speed_percent: 100, equaliser: Vec::new() }
+        Self { part: None, speed_percent: 100, equaliser: Vec::new() }
     }
 }
 
@@ -51,7 +54,11 @@ impl Variety {
             frequency_hz: random.random_range(lowest..=highest),
             gain_db: settings.eq_db.draw(random).round() as i8,
         });
-        Self { speed_percent, equaliser: peaks.into_iter().filter(|peak| peak.gain_db != 0).collect() }
+        Self {
+            part: None,
+            speed_percent,
+            equaliser: peaks.into_iter().filter(|peak| peak.gain_db != 0).collect(),
+        }
     }
 
     /// Whether the clip stays as it is.
@@ -138,7 +145,7 @@ mod tests {
     #[test]
     fn a_filter_has_its_gain_at_its_centre_half_of_it_an_octave_away_and_none_far_off() {
         let variety =
-            Variety { speed_percent: 100, equaliser: vec![Peak { frequency_hz: 400, gain_db: -12 }] };
+            Variety { equaliser: vec![Peak { frequency_hz: 400, gain_db: -12 }], ..Variety::default() };
         for (frequency_hz, expected_db) in [(400.0, -12.0), (200.0, -6.0), (800.0, -6.0), (10_000.0, 0.0)] {
             let gain_db =
                 10.0 * (simd::energy(&variety.apply(&tone(frequency_hz, 24_000))[12_000..]) / 6000.0).log10();

@@ -5,7 +5,7 @@ mod takes;
 use std::collections::BTreeMap;
 use std::f32::consts::FRAC_PI_2;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -25,13 +25,13 @@ use crate::settings::{Noise, Settings};
 pub(crate) struct Backgrounds {
     takes: BTreeMap<String, Take>,
     /// For each room, the names of its takes. A room without any has diffuse noise.
-    names_by_room: Vec<Vec<String>>,
+    names_by_room: Vec<Arc<[String]>>,
 }
 
 impl Backgrounds {
     pub fn open(settings: &Settings, rooms: &[Room], notices: &mut Vec<String>) -> Result<Self> {
         let (mut backgrounds, mut names_by_source) =
-            (Self::default(), BTreeMap::<PathBuf, Vec<String>>::new());
+            (Self::default(), BTreeMap::<PathBuf, Arc<[String]>>::new());
         let mut without_snoise = Vec::new();
         for room in rooms {
             let source = match (&settings.noise, &room.tau_folder) {
@@ -46,7 +46,7 @@ impl Backgrounds {
                 _ => None,
             };
             let Some((root, own)) = source else {
-                backgrounds.names_by_room.push(Vec::new());
+                backgrounds.names_by_room.push(Arc::default());
                 continue;
             };
             if !names_by_source.contains_key(&own) {

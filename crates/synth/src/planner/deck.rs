@@ -63,7 +63,7 @@ fn card(library: &Library, seed: Seed, number: u64) -> Result<(usize, Arc<Clip>)
         number / round_size as u64 * COPIES as u64 + (place % COPIES) as u64,
     );
     let seed = seed.named("clips").at(library.class(group[0]) as u64);
-    let usable = |index: usize| Some((index, library.usable(index)?));
+    let usable = |index: usize| library.usable(index).map(|clip| Some((index, clip?))).transpose();
     let dealt = group[in_shuffled_rounds(seed, group.len(), turn)];
     usable(dealt)
         .or_else(|| {
@@ -71,5 +71,5 @@ fn card(library: &Library, seed: Seed, number: u64) -> Result<(usize, Arc<Clip>)
             substitutes.shuffle(&mut seed.named("substitutes").at(turn).random());
             substitutes.into_iter().find_map(usable)
         })
-        .ok_or_else(|| library.no_usable_clip(dealt))
+        .unwrap_or_else(|| Err(library.no_usable_clip(dealt)))
 }

@@ -71,7 +71,10 @@ impl Planner {
     ) -> Result<Vec<Event>> {
         let seed = self.seed.at(mixture.into());
         let vary = |(index, card): (usize, u64)| {
-            let variety = Variety::draw(settings, &mut seed.named("variety").at(card).random());
+            let (plain, mut random) = (library.clip(index)?, seed.named("variety").at(card).random());
+            let mut variety = Variety::draw(settings, &mut random);
+            let plain_frames = (self.max_frames * u32::from(variety.speed_percent)).div_ceil(100);
+            variety.part = plain.is_outline().then(|| plain.draw_part(plain_frames, &mut random));
             Ok((index, library.varied(index, &variety)?, variety))
         };
         let hand =
@@ -83,6 +86,8 @@ impl Planner {
         let wishes: Vec<Wish> = (0..hand.len()).map(wish).collect();
 
         let mut events: Vec<Event> = Vec::new();
+        // Events come by onset, so one that has ended can meet no later one.
+        let (mut sounding, mut sounding_beside, mut later_beside) = (Vec::new(), Vec::new(), beside);
         for (card, slot) in self.timeline.arrange(&wishes, &mut seed.named("times").random()) {
             // Separate streams, so that switching motion on changes nothing else about a scene.
             let [mut sound, mut space] =
@@ -96,13 +101,14 @@ impl Planner {
             let speed_deg_per_s =
                 (moves && is_long_enough).then(|| settings.speed_deg_per_s.draw(&mut space));
             let (onset_frame, frames) = (slot.start, excerpt.end - excerpt.start);
-            let stops = motion::place(
-                room,
-                (onset_frame, frames),
-                speed_deg_per_s,
-                events.iter().chain(beside),
-                &mut space,
-            );
+            let started = later_beside.partition_point(|other| other.onset_frame < onset_frame + frames);
+            sounding_beside.extend(later_beside.split_off(..started).expect("the point lies within"));
+            let goes_on = |other: &Event| other.onset_frame + other.frames > onset_frame;
+            sounding_beside.retain(|other| goes_on(other));
+            sounding.retain(|&at| goes_on(&events[at]));
+            let others = sounding.iter().map(|&at| &events[at]).chain(sounding_beside.iter().copied());
+            let stops = motion::place(room, (onset_frame, frames), speed_deg_per_s, others, &mut space);
+            sounding.push(events.len());
             events.push(Event {
                 clip: library.entry(*index).id.clone(),
                 variety: variety.clone(),

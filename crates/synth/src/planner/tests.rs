@@ -121,3 +121,19 @@ fn layers_are_as_busy_and_events_move_as_often_as_asked() {
         assert!((9.0..41.0).contains(&(from.angle_deg(to) / f64::from(event.frames - 1) * 10.0)));
     }
 }
+
+#[test]
+fn clips_that_vanish_after_they_were_listed_are_an_error_and_get_no_substitutes() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("a")).unwrap();
+    let mut wav = Vec::new();
+    write_wav(&mut wav, &[0.5, -0.5], 1, Encoding::Pcm16).unwrap();
+    // Too many to be read at the start.
+    (0..1001).for_each(|take| fs::write(folder.path().join(format!("a/{take}.wav")), &wav).unwrap());
+    let settings = Settings { clips: vec![folder.path().into()], ..Settings::default() };
+    let library = Library::new(select::targets(&settings, &mut Vec::new()).unwrap()).unwrap();
+    let planner = Planner::new(&settings, &library, "events", 1).unwrap();
+    drop(folder);
+    let outcome = planner.events(&settings, &library, &room(1, 0.0, false), 5, &[]);
+    assert!(matches!(outcome, Err(seldgen_core::Error::Io { .. })));
+}
