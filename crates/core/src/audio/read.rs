@@ -9,7 +9,7 @@ use symphonia::core::errors::Error as CodecError;
 use symphonia::core::formats::probe::Hint;
 use symphonia::core::formats::{FormatReader, SeekMode, SeekTo, TrackType};
 use symphonia::core::io::MediaSourceStream;
-use symphonia::core::units::Timestamp;
+use symphonia::core::units::{TimeBase, Timestamp};
 
 use super::{pcm, wide};
 use crate::channels::Quad;
@@ -139,6 +139,8 @@ pub struct Reader {
     pub len_samples: Option<u64>,
     path: PathBuf,
     track_id: u32,
+    /// Most containers count time in samples, but Matroska usually in milliseconds.
+    samples_per_tick: f64,
     container: Box<dyn FormatReader>,
     decoder: Box<dyn AudioDecoder>,
     unpack: Option<pcm::Unpack>,
@@ -180,8 +182,11 @@ impl Reader {
         let decoder = symphonia::default::get_codecs()
             .make_audio_decoder(parameters, &Default::default())
             .map_err(|error| undecodable(path, error))?;
+        let in_samples =
+            |TimeBase { numer, denom }| f64::from(rate_hz) * f64::from(numer.get()) / f64::from(denom.get());
         Ok(Self {
             rate_hz,
+            samples_per_tick: track.time_base.map_or(1.0, in_samples),
             channel_count: parameters.channels.as_ref().map(|channels| channels.count()),
             len_samples: track.num_frames,
             path: path.to_owned(),
@@ -201,11 +206,14 @@ impl Reader {
     }
 
     fn decode(&mut self, start: u64, count: usize) -> Result<(Vec<Vec<f32>>, f32), CodecError> {
-        let (mut to_skip, mut peak) = (0, 0.0);
-        if start > 0 {
-            let target = SeekTo::Timestamp { ts: Timestamp::new(start as i64), track_id: self.track_id };
-            let landed = self.container.seek(SeekMode::Accurate, target)?;
-            to_skip = (landed.required_ts.get() - landed.actual_ts.get()).max(0) as usize;
+        let (mut to_skip, mut peak) = (start as usize, 0.0);
+        // Where packets state no length, a seek in Matroska lands on the one after its aim.
+        let margin = if self.samples_per_tick == 1.0 { 0 } else { u64::from(self.rate_hz / 2) };
+        if start > margin {
+            let ts = Timestamp::new(((start - margin) as f64 / self.samples_per_tick) as i64);
+            let landed =
+                self.container.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id: self.track_id })?;
+            to_skip = (start as f64 - landed.actual_ts.get() as f64 * self.samples_per_tick).round() as usize;
         }
         // The last packet may run past the count.
         let stated = self.len_samples.map_or(0, |len| len.saturating_sub(start) as usize);
@@ -286,6 +294,16 @@ mod tests {
         let audio = Reader::open(&ramp_file(folder.path())).unwrap().read(5001, 2).unwrap();
         let step = 2f32.powi(-23);
         assert_eq!(audio.channels, [[5001.0 * step, 5002.0 * step], [-5001.0 * step, -5002.0 * step]]);
+    }
+
+    #[test]
+    fn a_span_is_found_where_time_is_counted_in_milliseconds() {
+        // ffmpeg -f lavfi -i aevalsrc=n/32768:s=8000:d=1 -c:a flac -sample_fmt s16 -bitexact ramp.mka
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/ramp.mka");
+        for start in [700, 5001, 7998] {
+            let audio = Reader::open(&path).unwrap().read(start, 2).unwrap();
+            assert_eq!(audio.channels, [[start, start + 1].map(|sample| sample as f32 / 32768.0)]);
+        }
     }
 
     #[test]
