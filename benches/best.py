@@ -68,7 +68,7 @@ def divide_training_clips(data: Path, out: Path) -> None:
                 writer.writerow([path, name, "train" if index < TRAINED_CLIPS else "test"])
 
 
-def ingredients(seldgen: Seldgen, data: Path, out: Path) -> None:
+def ingredients(seldgen: Seldgen, data: Path, out: Path, device: str) -> None:
     divide_training_clips(data, out / "clips.csv")
     clips, trained_in = ["--clips", out / "clips.csv"], measured(data, TRAINING_ROOMS[:1])
     halls = ["--rirs", "builtin:shoebox:10", *assignments([f"shoebox.{key}" for key in HALLS.split()])]
@@ -93,7 +93,7 @@ def ingredients(seldgen: Seldgen, data: Path, out: Path) -> None:
         changes[name] = [*changes[base], *added.split()]
         fresh = [*trained_in, *clips] if FRESH_SCENES[0] in changes[name] else []
         places = ["--data", out / "train", "--cache", out / "cache", "--out", out / name]
-        seldgen("train", "dst", *places, *fresh, *assignments(changes[name]))
+        seldgen("train", "dst", *places, *fresh, *assignments(changes[name]), "--device", device)
         report(name, out / name)
 
     # A step at a rate of 0, only to tune the thresholds on mixtures like those that were trained on.
@@ -107,7 +107,7 @@ def ingredients(seldgen: Seldgen, data: Path, out: Path) -> None:
     report("swaps", out / ASKED_ROW, "--swaps")
 
 
-def compare(seldgen: Seldgen, data: Path, out: Path) -> None:
+def compare(seldgen: Seldgen, data: Path, out: Path, device: str) -> None:
     clips, trained_in = ["--clips", data / "clips/clips.csv"], measured(data, TRAINING_ROOMS)
     for rooms, fold, minutes in [(trained_in, 1, 60), (measured(data, UNSEEN_ROOMS), 4, 20)]:
         size = ["--fold", fold, "--mixtures", minutes]
@@ -118,6 +118,7 @@ def compare(seldgen: Seldgen, data: Path, out: Path) -> None:
         "best": ["best", *trained_in, *clips, *assignments(FRESH_SCENES)],
     }
     shared = ["--data", out / "office", "--cache", out / "cache", "--set=schedule.steps=2000"]
+    shared += ["--device", device]
     for name, words in rivals.items():
         runs = [
             seldgen("train", *words, *shared, "--seed", seed, "--out", out / f"{name}-{seed}")
@@ -136,9 +137,10 @@ def main() -> None:
     parser.add_argument("seldgen", help="path of the binary")
     parser.add_argument("data", type=Path, help="the folder of SELDGEN_TEST_DATA")
     parser.add_argument("out", type=Path, help="a folder to work in")
+    parser.add_argument("--device", default="cpu", help="what trains")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
-    jobs[args.job](partial(call, args.seldgen), args.data, args.out)
+    jobs[args.job](partial(call, args.seldgen), args.data, args.out, args.device)
 
 
 if __name__ == "__main__":

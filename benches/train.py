@@ -75,7 +75,7 @@ def main() -> None:
         work = Path(scratch)
         seldgen = [args.seldgen, "--json", "--quiet", "--threads", args.threads]
         pytorch = [sys.executable, YARDSTICK, "--threads", args.threads]
-        pytorch += ["--device", "cpu" if args.device.endswith("cpu") else "cuda"]
+        pytorch += [] if args.device.endswith("cpu") else ["--device", "cuda", "--steps", 50]
         sources = ["--rirs", "builtin:shoebox:2", "--clips", "builtin:demo", "--format", "foa,mic"]
         # Thirteen classes, as the yardstick has: labels without a class list are taken for STARSS's.
         run(*seldgen, "synth", *sources, "--mixtures", MIXTURES, "--out", work / "data")
