@@ -41,7 +41,7 @@ READERS = [
     "report DATA --out {out}",
     "features DATA --out {out}",
     "augment DATA --swaps 8 --out {out}",
-    "train dst --data DATA --batch 8 --steps 2 --cache {out}/cache --out {out}/run",
+    "train dst --data DATA --batch 8 --steps 2 --set protocol.validation_share=0 --out {out}",
     "predict {model} DATA --out {out}",
     "score --ref DATA --pred DATA",
 ]
@@ -102,10 +102,19 @@ class Inputs:
         )
 
     def files(self, count: int) -> Path:
-        return self.synthesised(f"files-{count}", f"--duration 1 --mixtures {count}")
+        """Mixtures of a second. Two of them last a minute, since only whole chunks of 5 s are trained on."""
+
+        def make(root: Path) -> None:
+            for flags in (
+                f"--duration 1 --mixtures {count - 2}",
+                "--mixtures 2 --fold 2 --subset dev-train-long",
+            ):
+                call(self.binary, "synth", *f"{DEMO} {flags}".split(), "--out", root)
+
+        return self.made(f"files-{count}", make)
 
     def recording(self, seconds: int) -> Path:
-        """A dataset of one recording at 48 kHz with up to six sources, and a short one to validate on."""
+        """A dataset of one recording at 48 kHz with up to six sources, and one of 42 s to fill a batch."""
 
         def make(root: Path) -> None:
             piece = self.synthesised("piece", "--duration 6 --polyphony 6 --mixtures 1")
@@ -113,7 +122,7 @@ class Inputs:
             rows = np.loadtxt(next(piece.glob("metadata_dev/*/*.csv")), int, delimiter=",")
             for folder in ("foa_dev/dev-train", "metadata_dev/dev-train"):
                 (root / folder).mkdir(parents=True)
-            for stem, pieces in [("fold3_room1_mix1", seconds // 6), ("fold3_room2_mix1", 1)]:
+            for stem, pieces in [("fold3_room1_mix1", seconds // 6), ("fold3_room2_mix1", 7)]:
                 with soundfile.SoundFile(root / f"foa_dev/dev-train/{stem}.wav", "w", RATE, 4) as file:
                     for _ in range(pieces):
                         file.write(sound)
