@@ -59,11 +59,11 @@ pub fn extract_samples(
             channel.to_slice().map_or_else(|| channel.to_vec().into(), Cow::from)
         }),
     };
-    for channel in &mut channels {
-        require_full_scale(simd::peak(channel), name)?;
-        if rate_hz != RATE_HZ {
-            *channel = audio::resample(channel, rate_hz, RATE_HZ).into();
-        }
+    channels.iter().try_for_each(|channel| require_full_scale(simd::peak(channel), name))?;
+    if rate_hz != RATE_HZ {
+        channels
+            .par_iter_mut()
+            .for_each(|channel| *channel = audio::resample(channel, rate_hz, RATE_HZ).into());
     }
     require_frames(extract(extractor, channels.each_ref().map(|channel| &channel[..])), name)
 }

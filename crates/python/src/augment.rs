@@ -125,10 +125,11 @@ pub fn swap_audio<'py>(
         if format == Format::Stereo || audio.nrows() != 4 {
             return Err(Error::Mismatch("a swap needs FOA or MIC, as [4 channels, sample]".into()));
         }
-        let (swap, mut swapped) = (numbered_swap(format.array(), number)?, Array2::zeros(audio.dim()));
-        for (mut channel, (source, sign)) in swapped.outer_iter_mut().zip(swap.channels(format.array())) {
-            channel.scaled_add(sign, &audio.row(source));
-        }
+        let swap = numbered_swap(format.array(), number)?;
+        // Sample by sample, so that interleaved audio comes from memory only once.
+        let sources = swap.channels(format.array()).map(|(source, sign)| (audio.row(source), sign));
+        let quad = |at: usize| sources.map(|(channel, sign)| sign * channel[at]);
+        let swapped = Array2::from(Vec::from_iter((0..audio.ncols()).map(quad))).reversed_axes();
         let labels = Vec::from_iter(labels_in(&rows)?.into_iter().map(|label| swap.label(label)));
         Ok((swapped, labels::to_rows(&labels)))
     })?;
