@@ -50,11 +50,15 @@ def slurm(*words):
     return subprocess.check_output(words, text=True).strip()
 
 
+def queue_and_logs():
+    logs = (f"{log}:\n{log.read_text()[-600:]}" for log in Path().rglob("*.log"))
+    return "\n".join([slurm("squeue", "--array"), *logs])
+
+
 def wait(holds):
     deadline = time.monotonic() + 300
     while not holds():
-        logs = "\n".join(f"{log}:\n{log.read_text()[-600:]}" for log in Path().rglob("*.log"))
-        assert time.monotonic() < deadline, slurm("squeue", "--array") + "\n" + logs
+        assert time.monotonic() < deadline, queue_and_logs()
         time.sleep(0.1)
 
 
